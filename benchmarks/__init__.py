@@ -1,0 +1,1 @@
+"""Speed and memory of stagewise against other boosting libraries: `python -m benchmarks -h`."""

@@ -1,0 +1,50 @@
+"""Time stagewise against other boosting libraries, and print Markdown tables."""
+
+import argparse
+import os
+from fnmatch import fnmatchcase
+from importlib import import_module
+
+from benchmarks.libraries import LIBRARIES, OURS, THREADS
+
+# Each benchmark's default libraries and repeats.
+DEFAULTS = {
+    "fit": (list(LIBRARIES), 2),
+    "predict": (list(LIBRARIES), 3),
+    "scale": ([OURS], 2),
+    "startup": ([OURS, "lightgbm"], 5),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("benchmark", choices=DEFAULTS)
+    parser.add_argument(
+        "--libraries", nargs="+", choices=LIBRARIES, metavar="NAME", help=", ".join(LIBRARIES)
+    )
+    parser.add_argument(
+        "--cases",
+        nargs="+",
+        default=["*"],
+        metavar="PATTERN",
+        help="the start of a case's name, with wildcards: 1Mx28, flights/log, '*/squared'",
+    )
+    parser.add_argument("--repeats", type=int, help="turns for each library; the best counts")
+    options = parser.parse_args()
+
+    # scikit-learn has no thread setting; OpenMP reads this when the import below loads it.
+    os.environ["OMP_NUM_THREADS"] = str(THREADS)
+    benchmark = import_module(f"benchmarks.{options.benchmark}")
+    matched = set()
+    for pattern in options.cases:
+        found = {case for case in benchmark.CASES if fnmatchcase(case, f"{pattern}*")}
+        if not found:
+            parser.error(f"no case matches {pattern!r}; there are {', '.join(benchmark.CASES)}")
+        matched |= found
+    cases = [case for case in benchmark.CASES if case in matched]
+    libraries, repeats = DEFAULTS[options.benchmark]
+    benchmark.run(options.libraries or libraries, cases, options.repeats or repeats)
+
+
+if __name__ == "__main__":
+    main()
