@@ -1,0 +1,237 @@
+"""Turning the columns that are not plain numbers into features."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress, count
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from stagewise.data.column import Array, Column, Kind, as_floats, recode, split_seconds
+from stagewise.data.objects import level_texts, positions_in
+from stagewise.data.readers import read_as
+from stagewise.data.state import State, require, saved_array, saved_field, saved_list
+from stagewise.data.target_statistics import MAX_CHANNELS, Evidence
+
+_DAY = 86_400
+_CALENDAR: dict[str, Callable[[Array], Array]] = {
+    "weekday": lambda seconds: (seconds // _DAY + 3) % 7,  # Monday is 0.
+    "month": lambda seconds: seconds.view("M8[s]").astype("M8[M]").view(np.int64) % 12 + 1,
+    "hour": lambda seconds: seconds % _DAY // 3600,
+}
+
+
+class Encoder(ABC):
+    """What was learned about one column."""
+
+    kind: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def detail(self) -> str: ...
+
+    @property
+    def suffixes(self) -> list[str]:
+        """For each feature, what its name adds to the column's."""
+        return [""]
+
+    @abstractmethod
+    def encode(self, column: Column) -> Array:
+        """An (n_rows, n_features) float block."""
+
+    def encode_training(self, column: Column, evidence: Evidence) -> Array:
+        return self.encode(column)
+
+    def to_state(self) -> State:
+        return dict(vars(self)), {}
+
+    @classmethod
+    def from_state(cls, header: Any, arrays: Mapping[str, Array]) -> Self:
+        return cls()
+
+
+@dataclass(frozen=True)
+class LargeIntegers(Encoder):
+    """Integers too large for float64, counted from an origin among them."""
+
+    kind = "number"
+    origin: int
+
+    @classmethod
+    def fit(cls, present: Array) -> Self:
+        # An origin that float64 holds exactly gives the same features for floats and integers.
+        return cls(int(float(_middle(present))))
+
+    @property
+    def detail(self) -> str:
+        return f"counted from {self.origin}"
+
+    def encode(self, column: Column) -> Array:
+        column = read_as(column, "number")
+        if column.values.dtype.kind in "iu" and column.values.itemsize == 8:
+            # In halves, so that the difference can neither overflow nor round twice.
+            high, low = divmod(self.origin, 2**32)
+            shifted = ((column.values >> 32) - float(high)) * 2.0**32
+            shifted += (column.values & (2**32 - 1)) - float(low)
+        else:
+            shifted = column.values.astype(np.float64) - float(self.origin)
+        return as_floats(shifted, column.mask)[:, None]
+
+    @classmethod
+    def from_state(cls, header: Any, arrays: Mapping[str, Array]) -> Self:
+        return cls(_saved_origin(header))
+
+
+@dataclass(frozen=True)
+class Dates(Encoder):
+    """Seconds since an origin, and the calendar parts that varied in training."""
+
+    kind = "date"
+    origin: int
+    parts: list[str]
+
+    @classmethod
+    def fit(cls, present: Array) -> Self:
+        if not len(present):
+            return cls(0, [])
+        seconds = split_seconds(present)[0]
+        parts = [name for name, part in _CALENDAR.items() if np.ptp(part(seconds))]
+        return cls(_middle(seconds), parts)
+
+    @property
+    def detail(self) -> str:
+        return ", ".join(["elapsed time", *self.parts])
+
+    @property
+    def suffixes(self) -> list[str]:
+        return ["", *(f" ({part})" for part in self.parts)]
+
+    def encode(self, column: Column) -> Array:
+        column = read_as(column, "date")
+        block = np.full((1 + len(self.parts), len(column)), np.nan)
+        if column.kind != "empty":
+            seconds, fraction = split_seconds(column.values)
+            block[0] = seconds - float(self.origin) + fraction
+            for row, name in enumerate(self.parts, 1):
+                block[row] = _CALENDAR[name](seconds)
+            block[:, column.missing()] = np.nan
+        return block.T
+
+    @classmethod
+    def from_state(cls, header: Any, arrays: Mapping[str, Array]) -> Self:
+        parts = saved_list(header, "parts", str)
+        require(parts == [name for name in _CALENDAR if name in parts], "calendar parts")
+        return cls(_saved_origin(header), parts)
+
+
+class Durations(Encoder):
+    """Lengths of time in seconds."""
+
+    kind: ClassVar[Kind] = "duration"
+    detail = "seconds"
+
+    def encode(self, column: Column) -> Array:
+        column = read_as(column, self.kind)
+        seconds = column.values if column.kind == "empty" else np.add(*split_seconds(column.values))
+        return as_floats(seconds, column.mask)[:, None]
+
+
+class TimesOfDay(Durations):
+    """Times of day, as the time since midnight."""
+
+    kind = "time"
+    detail = "seconds since midnight"
+
+
+@dataclass(frozen=True, eq=False)
+class Categories(Encoder):
+    """Target statistics of the levels seen more than once.
+
+    `values` and `shared` have a row for each level, then one for missing values if training had
+    any, then one for everything else.
+    """
+
+    kind = "category"
+    levels: list[str]
+    values: Array
+    shared: Array
+    scale: float
+
+    @classmethod
+    def fit(cls, column: Column, evidence: Evidence) -> tuple[Self, Array]:
+        """The encoder and the training rows' features."""
+        distinct, codes = column.coded()
+        texts = level_texts(column.kind, distinct)
+        counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(texts) + 1)
+        levels = sorted(set(compress(texts, counts[1:] > 1)))
+        n_slots = len(levels) + 1 + bool(counts[0])
+        slots = _slots(dict(zip(levels, count())), n_slots, texts, codes)
+        values, shared = evidence.level_values(slots, n_slots)
+        features = evidence.training_values(slots, values, shared, evidence.scale)
+        return cls(levels, values, shared, evidence.scale), features
+
+    @property
+    def detail(self) -> str:
+        if not self.levels:
+            return "no value occurs twice"
+        return f"{len(self.levels):,} level{'s' * (len(self.levels) > 1)}"
+
+    @property
+    def suffixes(self) -> list[str]:
+        width = self.values.shape[1]
+        return [""] if width == 1 else [f" (ordering {i + 1})" for i in range(width)]
+
+    @cached_property
+    def _lookup(self) -> dict[str, int]:
+        return dict(zip(self.levels, count()))
+
+    def _slots_of(self, column: Column) -> Array:
+        distinct, codes = column.coded()
+        return _slots(self._lookup, len(self.values), level_texts(column.kind, distinct), codes)
+
+    def encode(self, column: Column) -> Array:
+        return self.values.take(self._slots_of(column), axis=0)
+
+    def encode_training(self, column: Column, evidence: Evidence) -> Array:
+        slots = self._slots_of(column)
+        return evidence.training_values(slots, self.values, self.shared, self.scale)
+
+    def to_state(self) -> State:
+        header = {"levels": self.levels, "scale": self.scale}
+        return header, {"values": self.values, "shared": self.shared}
+
+    @classmethod
+    def from_state(cls, header: Any, arrays: Mapping[str, Array]) -> Self:
+        levels, scale = saved_list(header, "levels", str), saved_field(header, "scale", float)
+        values = saved_array(arrays, "values", np.float32, 2)
+        shared = saved_array(arrays, "shared", np.bool_, 1)
+        require(len(set(levels)) == len(levels), "levels")
+        require(len(values) == len(shared) and len(values) - len(levels) in (1, 2), "level count")
+        require(1 <= values.shape[1] <= MAX_CHANNELS and np.isfinite(values).all(), "level values")
+        require(0 < scale < np.inf, "scale")
+        return cls(levels, values, shared, scale)
+
+
+ENCODERS: dict[str, type[Encoder]] = {
+    cls.kind: cls for cls in (LargeIntegers, Dates, Durations, TimesOfDay, Categories)
+}
+
+
+def _slots(lookup: dict[str, int], n_slots: int, texts: list[str], codes: Array) -> Array:
+    # Missing values follow the levels: in a slot of their own if there is one, else in the last.
+    return recode(codes, positions_in(lookup, texts, n_slots - 1), missing=len(lookup))
+
+
+def _middle(integers: Array) -> int:
+    """The median, which a sentinel at either end of the range cannot drag away."""
+    return int(np.partition(integers, len(integers) // 2)[len(integers) // 2])
+
+
+def _saved_origin(header: Any) -> int:
+    origin = saved_field(header, "origin", int)
+    require(abs(origin) <= 2**64, "origin")
+    return origin

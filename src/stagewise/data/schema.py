@@ -1,0 +1,194 @@
+"""How each column of a table becomes features, learned once and applied to any later table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from stagewise.data.column import Array, Column, exceeds_float64, naming
+from stagewise.data.encoders import ENCODERS, Categories, Dates, Encoder, LargeIntegers
+from stagewise.data.matching import categorical_positions, match_columns
+from stagewise.data.objects import kind_of
+from stagewise.data.readers import read_as
+from stagewise.data.state import State, require, saved_array, saved_field, saved_list
+from stagewise.data.table import DenseTable, Features, SparseTable, Table
+from stagewise.data.target_statistics import Evidence, Guide
+
+
+@dataclass(frozen=True)
+class ColumnReading:
+    """How a column was read. `kind` is number, boolean, date, duration, time or category."""
+
+    name: str
+    kind: str
+    detail: str
+
+
+class Schema:
+    """The columns of a training table. Only those that are not plain numbers have an encoder."""
+
+    def __init__(
+        self, names: list[str] | None, booleans: Array, encoders: dict[int, Encoder]
+    ) -> None:
+        self.names = names
+        self.n_columns = len(booleans)
+        self.is_plain = not encoders
+        self._booleans = booleans
+        self._encoders = dict(sorted(encoders.items()))
+        widths = np.ones(self.n_columns, np.intp)
+        for position, encoder in encoders.items():
+            widths[position] = len(encoder.suffixes)
+        self.feature_columns: Array = np.repeat(np.arange(self.n_columns), widths)
+        self.n_features = len(self.feature_columns)
+
+    @classmethod
+    def fit(cls, table: Table, guide: Guide, categorical: Any = None) -> tuple[Schema, Features]:
+        """Learn the columns, and give features that are safe to train on."""
+        declared = categorical_positions(categorical, table)
+        if not isinstance(table, DenseTable):
+            if declared:
+                raise ValueError(
+                    "categorical cannot be used with sparse input. Pass a data frame, "
+                    "or one-hot encode those columns."
+                )
+            schema = cls(table.names, np.zeros(table.n_columns, bool), {})
+            return schema, schema.encode(table)
+
+        evidence = Evidence(guide)
+        unknown, booleans = table.survey()
+        encoders: dict[int, Encoder] = {}
+        blocks: dict[int, Array] = {}
+        for position in sorted(declared.union(unknown)):
+            with naming(table.subject(position)):
+                column = table.column(position)
+                if position not in declared:
+                    column = _undeclared(column, table.holds_only_text)
+                if position in declared or column.codes is not None or column.kind == "empty":
+                    encoders[position], blocks[position] = Categories.fit(column, evidence)
+                elif encoder := _fit_encoder(column):
+                    encoders[position], blocks[position] = encoder, encoder.encode(column)
+                booleans[position] = column.kind == "boolean"
+        schema = cls(table.names, booleans, encoders)
+        return schema, schema._lay_out(table, np.arange(table.n_columns), blocks)
+
+    def encode(self, table: Table) -> Features:
+        """The features of new rows."""
+        return self._encode(table, lambda encoder, column: encoder.encode(column))
+
+    def encode_training(self, table: Table, guide: Guide) -> Features:
+        """Features that are safe to train on, on the scale of the first fit."""
+        evidence = Evidence(guide)
+        return self._encode(table, lambda encoder, part: encoder.encode_training(part, evidence))
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        return [
+            name + suffix
+            for position, name in enumerate(self._column_names())
+            for suffix in (
+                self._encoders[position].suffixes if position in self._encoders else [""]
+            )
+        ]
+
+    def describe(self) -> list[ColumnReading]:
+        readings = []
+        for position, name in enumerate(self._column_names()):
+            if encoder := self._encoders.get(position):
+                readings.append(ColumnReading(name, encoder.kind, encoder.detail))
+            else:
+                kind = "boolean" if self._booleans[position] else "number"
+                readings.append(ColumnReading(name, kind, ""))
+        return readings
+
+    def to_state(self) -> State:
+        """A header for JSON, and arrays that need no pickle."""
+        entries, arrays = [], {"booleans": self._booleans}
+        for position, encoder in self._encoders.items():
+            header, own = encoder.to_state()
+            entries.append({"column": position, "kind": encoder.kind, **header})
+            arrays |= {f"column_{position}_{key}": array for key, array in own.items()}
+        return {"names": self.names, "encoders": entries}, arrays
+
+    @classmethod
+    def from_state(cls, header: Any, arrays: Mapping[str, Array]) -> Schema:
+        """The inverse of `to_state`. Anything inconsistent raises ValueError."""
+        entries = saved_list(header, "encoders", dict)
+        booleans = saved_array(arrays, "booleans", np.bool_, 1)
+        names = None if header.get("names", []) is None else saved_list(header, "names", str)
+        require(len(booleans) and (names is None or len(names) == len(booleans)), "column count")
+        by_owner: dict[str, dict[str, Array]] = {}
+        for key, array in arrays.items():
+            owner, _, part = key.rpartition("_")
+            by_owner.setdefault(owner, {})[part] = array
+        encoders: dict[int, Encoder] = {}
+        for entry in entries:
+            position, kind = saved_field(entry, "column", int), saved_field(entry, "kind", str)
+            require(0 <= position < len(booleans) and position not in encoders, "column")
+            require(kind in ENCODERS, "column kind")
+            own = by_owner.get(f"column_{position}", {})
+            encoders[position] = ENCODERS[kind].from_state(entry, own)
+        return cls(names, booleans, encoders)
+
+    def _column_names(self) -> list[str]:
+        return self.names or [f"x{position}" for position in range(self.n_columns)]
+
+    def _encode(self, table: Table, apply: Callable[[Encoder, Column], Array]) -> Features:
+        sources = match_columns(self.names, self.n_columns, table)
+        if isinstance(table, SparseTable):
+            for position, encoder in self._encoders.items():
+                raise ValueError(
+                    f"Column {self._column_names()[position]!r} was fitted as a {encoder.kind} "
+                    f"({encoder.detail}), which sparse input cannot hold."
+                )
+            return table.select(sources)
+        assert isinstance(table, DenseTable)
+        blocks = {}
+        for position, encoder in self._encoders.items():
+            source = int(sources[position])
+            with naming(table.subject(source)):
+                blocks[position] = apply(encoder, table.column(source))
+        return self._lay_out(table, sources, blocks)
+
+    def _lay_out(self, table: DenseTable, sources: Array, encoded: dict[int, Array]) -> list[Array]:
+        """Put the encoded blocks among the plain columns, in the order of the training table."""
+        blocks, start = [], 0
+        for stop in [*encoded, self.n_columns]:
+            if start < stop:
+                blocks += table.numbers(sources[start:stop])
+            if stop in encoded:
+                blocks.append(encoded[stop])
+            start = stop + 1
+        return blocks
+
+
+def _undeclared(column: Column, from_text_array: bool) -> Column:
+    """Keep numbers and dates from becoming categories by accident."""
+    if from_text_array:  # NumPy turns the numbers into text when it stacks them beside text.
+        with suppress(ValueError):
+            return read_as(column, "number")
+    if column.kind == "mixed":
+        examples = {kind_of(level): level for level in column.coded()[0][::-1]}
+        found = " and ".join(f"the {kind} {str(value)[:80]!r}" for kind, value in examples.items())
+        if len(examples) > 1:
+            raise ValueError(f"it mixes {found}. Correct it, or list it in categorical.")
+        for kind in examples.keys() - {"text"}:  # The odd values were in rows that are left out.
+            return read_as(column, kind)
+    return column
+
+
+def _fit_encoder(column: Column) -> Encoder | None:
+    """The encoder for a column without levels, or None if its values are features already."""
+    if column.kind in ("duration", "time"):
+        return ENCODERS[column.kind]()
+    if column.kind == "date":
+        return Dates.fit(column.values[~column.missing()])
+    if exceeds_float64(column.values):
+        present = column.values[~column.missing()]
+        if exceeds_float64(present):
+            return LargeIntegers.fit(present)
+    return None
