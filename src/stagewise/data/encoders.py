@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +13,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from stagewise.data.column import Array, Column, Kind, as_floats, recode, split_seconds
-from stagewise.data.objects import level_texts, positions_in
+from stagewise.data.objects import level_texts, number_text, positions_in
 from stagewise.data.readers import read_as
 from stagewise.data.state import State, require, saved_array, saved_field, saved_list
 from stagewise.data.target_statistics import MAX_CHANNELS, Evidence
 
+_NUMERIC = ("number", "boolean")
 _DAY = 86_400
 _CALENDAR: dict[str, Callable[[Array], Array]] = {
     "weekday": lambda seconds: (seconds // _DAY + 3) % 7,  # Monday is 0.
@@ -160,6 +162,7 @@ class Categories(Encoder):
     values: Array
     shared: Array
     scale: float
+    from_numbers: bool
 
     @classmethod
     def fit(cls, column: Column, evidence: Evidence) -> tuple[Self, Array]:
@@ -172,7 +175,7 @@ class Categories(Encoder):
         slots = _slots(dict(zip(levels, count())), n_slots, texts, codes)
         values, shared = evidence.level_values(slots, n_slots)
         features = evidence.training_values(slots, values, shared, evidence.scale)
-        return cls(levels, values, shared, evidence.scale), features
+        return cls(levels, values, shared, evidence.scale, column.kind in _NUMERIC), features
 
     @property
     def detail(self) -> str:
@@ -189,9 +192,22 @@ class Categories(Encoder):
     def _lookup(self) -> dict[str, int]:
         return dict(zip(self.levels, count()))
 
+    @cached_property
+    def _texts_by_number(self) -> dict[str, str]:
+        """The level that a number stands for, such as "007" for 7, where only one level can be."""
+        numbers = list(map(number_text, self.levels))
+        counts = Counter(numbers)
+        return {n: level for n, level in zip(numbers, self.levels, strict=True) if counts[n] == 1}
+
     def _slots_of(self, column: Column) -> Array:
         distinct, codes = column.coded()
-        return _slots(self._lookup, len(self.values), level_texts(column.kind, distinct), codes)
+        texts = level_texts(column.kind, distinct)
+        # A file reader may give numbers for a column that was text in training, or the reverse.
+        if self.from_numbers and column.kind not in _NUMERIC:
+            texts = list(map(number_text, texts))
+        elif column.kind in _NUMERIC and not self.from_numbers:
+            texts = list(map(self._texts_by_number.get, texts, texts))
+        return _slots(self._lookup, len(self.values), texts, codes)
 
     def encode(self, column: Column) -> Array:
         return self.values.take(self._slots_of(column), axis=0)
@@ -201,7 +217,7 @@ class Categories(Encoder):
         return evidence.training_values(slots, self.values, self.shared, self.scale)
 
     def to_state(self) -> State:
-        header = {"levels": self.levels, "scale": self.scale}
+        header = {"levels": self.levels, "scale": self.scale, "from_numbers": self.from_numbers}
         return header, {"values": self.values, "shared": self.shared}
 
     @classmethod
@@ -213,7 +229,7 @@ class Categories(Encoder):
         require(len(values) == len(shared) and len(values) - len(levels) in (1, 2), "level count")
         require(1 <= values.shape[1] <= MAX_CHANNELS and np.isfinite(values).all(), "level values")
         require(0 < scale < np.inf, "scale")
-        return cls(levels, values, shared, scale)
+        return cls(levels, values, shared, scale, saved_field(header, "from_numbers", bool))
 
 
 ENCODERS: dict[str, type[Encoder]] = {

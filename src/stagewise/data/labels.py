@@ -71,8 +71,8 @@ def label_codes(classes: Array, y: Any, name: str) -> Array:
 def labels_to_state(classes: Array) -> dict[str, Any]:
     """The classes in a form that JSON can hold."""
     if _SAVED_DTYPES.fullmatch(classes.dtype.name):
-        values = classes.astype(np.int64) if classes.dtype.kind in "mM" else classes
-        return {"dtype": classes.dtype.name, "values": values.tolist()}
+        numbers = classes.astype(np.int64) if classes.dtype.kind in "mM" else classes
+        return {"dtype": classes.dtype.name, "values": numbers.tolist()}
     values = []
     for label in classes.tolist():
         cls = next((cls for cls in _CODECS if isinstance(label, cls)), None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import numbers
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
@@ -44,7 +45,8 @@ def positions_in(lookup: dict[Any, int], keys: Iterable[Any], absent: int = -1) 
 
 def read_objects(values: Array) -> Column:
     """Find out what an object array holds. Text, and a mix of kinds, come back coded."""
-    if "text" in _kinds_in(values):
+    # A sample usually shows that there is text, and then only the levels need a closer look.
+    if "text" in _kinds_in(values[:: 1 + len(values) // 32]) or "text" in _kinds_in(values):
         levels, codes = _factorize(values)
         return _read_values(levels).as_levels_of(codes)
     column = _read_values(values)
@@ -75,6 +77,18 @@ def level_texts(kind: Kind, levels: Array) -> list[str]:
     return list(texts.tolist())
 
 
+def number_text(text: str) -> str:
+    """The spelling that `level_texts` gives the number or boolean in this text, if it is one."""
+    value = {"true": "1", "false": "0"}.get(text.lower(), text)
+    if "_" not in value:
+        with suppress(ValueError):
+            return str(int(value))
+        with suppress(ValueError):
+            number = float(value)
+            return str(int(number) if number.is_integer() else number)
+    return text
+
+
 def _kind_of_type(cls: type) -> Kind:
     if cls.__name__ in _NULL_TYPES:
         return "empty"
@@ -96,9 +110,13 @@ def _kinds_in(values: Array) -> set[Kind]:
 
 
 def _factorize(values: Array) -> tuple[Array, Array]:
-    items = values.tolist()
-    lookup = dict(zip(dict.fromkeys(items), count()))
-    return object_array(lookup), positions_in(lookup, items)
+    lookup: dict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(lookup.__getitem__, values), np.intp, len(values))
+    except TypeError:
+        _kinds_in(values)  # Explains which value is unusable.
+        raise
+    return object_array(lookup), codes
 
 
 def _read_values(values: Array) -> Column:

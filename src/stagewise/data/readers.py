@@ -20,6 +20,7 @@ from stagewise.data.objects import (
     read_objects,
 )
 
+_MANY_LEVELS = 1000
 _NUMPY_KINDS: dict[str, Kind] = {
     "f": "number",
     "i": "number",
@@ -120,7 +121,7 @@ def _read_pandas(series: Any) -> Column:
 
 
 def _read_dictionary(codes: Array, levels: Any) -> Column:
-    if len(levels) > len(codes) and len(levels):  # A few rows need not read all the levels.
+    if len(levels) > max(len(codes), _MANY_LEVELS):  # A few rows need not read all the levels.
         used, positions = np.unique(np.maximum(codes, 0), return_inverse=True)
         codes, levels = np.where(codes < 0, -1, positions), levels.take(used)
     return read_column(levels).as_levels_of(codes)

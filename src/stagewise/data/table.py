@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import count
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -47,7 +48,7 @@ class Table(ABC):
         self._source_labels = labels
         self.labels = None if labels is None else list(map(str, labels))
         # pandas numbers the columns that nobody named.
-        is_numbered = labels is not None and list(labels) == list(range(self.n_columns))
+        is_numbered = labels is not None and all(map(_is_position, labels, count()))
         self.names = None if is_numbered else self.labels
 
     def subject(self, position: int) -> str:
@@ -137,10 +138,11 @@ class SparseTable(Table):
         if matrix.dtype.kind == "c":
             raise ValueError(COMPLEX_REFUSAL)
         rows = csr_array(matrix)  # Shares the arrays of a CSR input, so never sort it in place.
+        rows.check_format(full_check=True)  # Kernels trust the indices.
         if not rows.has_canonical_format:
             rows = rows.copy()
             rows.sum_duplicates()
-        rows.data = as_floats(rows.data)
+        rows.data = np.ascontiguousarray(as_floats(rows.data))
         self.matrix = rows
 
     def take(self, row_indices: Array) -> Table:
@@ -169,6 +171,10 @@ def as_table(X: Any) -> Table:
     if isinstance(X, Mapping):
         return _from_columns(X)
     return _from_other(X)
+
+
+def _is_position(label: Any, position: int) -> bool:
+    return isinstance(label, int) and label == position
 
 
 def _from_array(array: Array) -> Table:
@@ -214,6 +220,8 @@ def _from_pandas(frame: Any) -> Table:
     labels, dtypes = frame.columns.tolist(), set(frame.dtypes.tolist())
     if frame.size and all(dtype.kind in _NUMERIC for dtype in dtypes):
         if all(is_instance(d, "pandas", "SparseDtype") and d.fill_value == 0 for d in dtypes):
+            if len(dtypes) > 1:  # pandas would find no common type for booleans and numbers.
+                frame = frame.astype(type(dtypes.pop())(np.float64, 0))
             return SparseTable(frame.sparse.to_coo(), labels)
         if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
             head = frame.iloc[:1]  # Shows cheaply whether `to_numpy` is a view or a copy.

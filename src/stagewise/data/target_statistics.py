@@ -17,8 +17,7 @@ from stagewise.data.column import Array
 MAX_CHANNELS = 8
 FOLDS = 8
 SMOOTHING = 10.0
-FILL = 1.0
-_GAP = 2.0**-14  # Wide enough for float32 to resolve, at any value that well-filled levels reach.
+_GAP = 2.0**-14  # float32 resolves this up to a thousand times the mean residual.
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ class Evidence:
             pairs = np.sort(groups * n_slots + slots)
             firsts = pairs[np.diff(pairs, prepend=-1) > 0]
             support, n_units = np.bincount(firsts % n_slots, minlength=n_slots), len(distinct)
-        well_filled = support >= max(2, FILL * np.sqrt(n_units))
+        well_filled = support >= max(2, np.sqrt(n_units))
         well_filled[-1] = True
         values[well_filled] = np.apply_along_axis(_pull_apart, 0, values[well_filled])
         return values.astype(np.float32), well_filled
@@ -104,7 +103,7 @@ class Evidence:
         counts, weights, sums = outside
         table = _shrunk_means(counts, weights, sums, scale).astype(np.float32)
         table[shared] = values[shared, None]
-        return table.reshape(-1, values.shape[1]).take(cells, axis=0)
+        return np.asarray(table.reshape(-1, values.shape[1]).take(cells, axis=0))
 
     def _totals(self, cells: Array, n_cells: int) -> tuple[Array, Array, Array]:
         """Rows, weight and weighted residuals in each cell, with a last axis for the channels."""
