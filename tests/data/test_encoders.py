@@ -105,6 +105,18 @@ def test_nanoseconds_stay_distinct():
     assert (np.diff(encode(fit(moments), moments)[:, 0]) > 0).all()
 
 
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series([pd.Timestamp.min, pd.Timestamp("2020"), pd.Timestamp.max]),
+        [dt.date.min, pd.Timestamp("2020").as_unit("ns"), dt.date.max],
+        [dt.timedelta.min, dt.timedelta(1), dt.timedelta.max],
+    ],
+)
+def test_sentinel_times_keep_their_order(column):
+    assert (np.diff(encode(fit(column), column)[:, 0]) > 0).all()
+
+
 def test_durations_and_times_become_seconds():
     seconds = [1.5, np.nan, 3600, 86_399]
     spans = [None if np.isnan(value) else dt.timedelta(seconds=value) for value in seconds]

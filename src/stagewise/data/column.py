@@ -16,6 +16,7 @@ Kind: TypeAlias = Literal["number", "boolean", "date", "duration", "time", "text
 EXACT_INTEGERS = 2**53  # float64 tells all integers apart up to here.
 _FEW_VALUES = 1024
 _CHUNK_ROWS = 1 << 16
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 @dataclass(frozen=True)
@@ -120,9 +121,12 @@ def exceeds_float64(values: Array) -> Array:
 
 def split_seconds(values: Array) -> tuple[Array, Array]:
     """Whole seconds and their fraction (NaN for NaT), the same whatever the time unit."""
-    whole = values.astype(f"{values.dtype.kind}8[s]")
-    nanoseconds = (values - whole).astype("m8[ns]")
-    return whole.view(np.int64), nanoseconds / np.timedelta64(1, "s")
+    unit = np.datetime_data(values.dtype)[0]
+    unit = unit if unit in _TICKS_PER_SECOND else "ns" if unit in ("ps", "fs", "as") else "s"
+    ticks = values.astype(f"{values.dtype.kind}8[{unit}]", copy=False).view(np.int64)
+    # In integers, because NumPy's own conversion overflows on the earliest timestamps.
+    seconds, rest = np.divmod(ticks, _TICKS_PER_SECOND[unit])
+    return seconds, np.where(np.isnat(values), np.nan, rest / _TICKS_PER_SECOND[unit])
 
 
 def _factorize(values: Array) -> tuple[Array, Array]:

@@ -24,6 +24,7 @@ from stagewise.data.column import (
 
 COMPLEX_REFUSAL = "Complex data not supported; give the real and imaginary parts separately."
 
+_LONGEST_DURATION = dt.timedelta(days=10**8)  # About all that int64 microseconds hold.
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _KINDS: tuple[tuple[Kind, type | tuple[type, ...]], ...] = (
     ("text", (str, bytes)),
@@ -148,7 +149,11 @@ def _convert(kind: Kind, present: Array) -> Array:
         is_plain = set(map(type, present)) == {str}
         return present if is_plain else object_array(map(_as_text, present))
     levels, codes = _factorize(present)
-    return np.array([_as_numpy_time(level) for level in levels]).take(codes)
+    scalars = [_as_numpy_time(level) for level in levels]
+    microseconds = np.array(scalars, "M8[us]" if kind == "date" else "m8[us]")
+    # One value in nanoseconds would make a far one, such as the year 9999, wrap around.
+    is_far = np.abs(microseconds.view(np.int64)).max() >= 2**63 // 1000
+    return (microseconds if is_far else np.array(scalars)).take(codes)
 
 
 def _convert_numbers(present: Array) -> Array:
@@ -176,5 +181,7 @@ def _as_numpy_time(value: Any) -> Any:
         value = dt.datetime.combine(dt.date.min, value, None) - dt.datetime.min
     if isinstance(value, dt.datetime) and value.tzinfo is not None:
         value = value.astimezone(dt.UTC).replace(tzinfo=None)
+    if isinstance(value, dt.timedelta):
+        value = max(-_LONGEST_DURATION, min(value, _LONGEST_DURATION))
     is_duration = isinstance(value, dt.timedelta | np.timedelta64)
     return np.timedelta64(value) if is_duration else np.datetime64(value)
