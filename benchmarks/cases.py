@@ -64,7 +64,8 @@ def signal(X: Array) -> Array:
 
     def standardised(position: int) -> Array:
         column = np.arcsinh(X[:, position])  # Keeps a long tail from drowning the other rows.
-        return np.nan_to_num((column - np.nanmean(column)) / np.nanstd(column), nan=0.5)
+        scaled: Array = (column - np.nanmean(column)) / np.nanstd(column)
+        return np.nan_to_num(scaled, nan=0.5)
 
     columns = [standardised(position) for position in range(used)]
     total = np.zeros(len(X))
@@ -72,7 +73,9 @@ def signal(X: Array) -> Array:
         gate = columns[rng.integers(used)] > rng.normal(scale=0.5)
         total += rng.normal() * np.sin(rng.uniform(0.5, 2) * column + rng.normal())
         total += 0.7 * rng.normal() * column * gate
-    return (total - total.mean()) / total.std()
+    total -= total.mean()
+    total /= total.std()
+    return total
 
 
 def split(X: Any, targets: dict[str, Array], rows: int) -> Case:
