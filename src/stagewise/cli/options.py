@@ -1,0 +1,95 @@
+"""Arguments and options that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+ModelFile = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A saved model.", show_default=False)
+]
+DataFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATA",
+        help="A CSV, Parquet or xlsx file; - is standard input.",
+        show_default=False,
+    ),
+]
+
+
+def column_option(*flags: str, help: str) -> Any:
+    """Declare an option whose value is a column's name."""
+    return typer.Option(*flags, metavar="COLUMN", help=help)
+
+
+def _file_option(*flags: str, help: str, **more: Any) -> Any:
+    return typer.Option(*flags, help=help, rich_help_panel="Reading the file", **more)
+
+
+class DecimalMark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+class DateOrder(StrEnum):
+    DAY_FIRST = "day-first"
+    MONTH_FIRST = "month-first"
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """What the user says about a file. Whatever is None is worked out from the file."""
+
+    separator: Annotated[
+        str | None, _file_option(help="The character between fields, or 'tab'.")
+    ] = None
+    encoding: Annotated[str | None, _file_option(help="Such as utf-8 or cp1252.")] = None
+    header: Annotated[
+        bool | None,
+        _file_option("--header/--no-header", help="Whether a row names the columns."),
+    ] = None
+    skip_rows: Annotated[int, _file_option(min=0, help="Rows to pass over at the top.")] = 0
+    decimal: Annotated[
+        DecimalMark | None, _file_option(help="Settles whether 1.234 is near 1 or near 1000.")
+    ] = None
+    date_order: Annotated[
+        DateOrder | None,
+        _file_option(metavar="ORDER", help="day-first or month-first, for dates like 01/02/2024."),
+    ] = None
+    missing: Annotated[
+        list[str] | None,
+        _file_option(metavar="TEXT", help="Another way the file writes a gap. Repeatable."),
+    ] = None
+    sheet: Annotated[str | None, _file_option(help="The sheet to read from a workbook.")] = None
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show each dataclass parameter of a command to typer as one option per field."""
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for parameter in inspect.signature(command).parameters.values():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[parameter.name] = parameter.annotation
+            parameters.extend(inspect.signature(groups[parameter.name]).parameters.values())
+        else:
+            parameters.append(parameter)
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            fields = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
+            values[name] = group(**fields)
+        command(**values)
+
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    run.__dict__["__signature__"] = inspect.Signature(
+        [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
+    )
+    return run

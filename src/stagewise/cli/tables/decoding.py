@@ -1,0 +1,108 @@
+"""Turn a compressed or encoded file, or a workbook, into plain UTF-8 text."""
+
+import bz2
+import codecs
+import csv
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import pyarrow as pa
+
+from stagewise.cli.options import FileOptions
+from stagewise.cli.terminal import listed, note
+
+WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_CHUNK = 1 << 22
+_LINE_OF_SPACES = re.compile(r"\n +(?=\n|\Z)")
+
+
+def copy_as_text(path: Path, copy: Path, options: FileOptions) -> None:
+    """Write the file's text to ``copy`` as UTF-8, with one kind of line end."""
+    try:
+        encoding = options.encoding or _detect_encoding(path)
+        with (
+            io.TextIOWrapper(_open_bytes(path), encoding) as text,
+            copy.open("w", encoding="utf-8", newline="") as file,
+        ):
+            while chunk := text.read(_CHUNK):
+                lines = (chunk + text.readline()).removeprefix("\ufeff").replace("\0", "")
+                file.write(_LINE_OF_SPACES.sub("\n", "\n" + lines)[1:])
+    except UnicodeError as error:
+        raise ValueError(
+            f"The file is not {encoding} throughout; name its encoding with --encoding."
+        ) from error
+    except LookupError as error:
+        raise ValueError(f"--encoding {options.encoding!r} is not a known encoding.") from error
+    except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(f"The compressed file is damaged or cut short: {error}.") from error
+
+
+def _detect_encoding(path: Path) -> str:
+    with _open_bytes(path) as file:
+        start = file.read(_CHUNK)
+    if len(start) == _CHUNK:
+        start = start.rpartition(b"\n")[0] or start  # Half a character would mislead.
+    matches = charset_normalizer.from_bytes(start, threshold=1, preemptive_behaviour=False)
+    # The ranking is made for prose, and can put a rarer encoding first in a table of numbers.
+    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
+    if match is None:
+        raise ValueError("The file does not look like text; if it is, give --encoding.")
+    encoding = "utf-8" if match.encoding == "ascii" else codecs.lookup(match.encoding).name
+    if not encoding.startswith("utf"):
+        note(f"Read the file as {encoding}; if that is wrong, give --encoding.")
+    return encoding
+
+
+def _open_bytes(path: Path) -> Any:
+    match path.suffix.lower():
+        case ".gz":
+            return gzip.open(path)
+        case ".bz2":
+            return bz2.open(path)
+        case ".xz":
+            return lzma.open(path)
+        case ".zst":
+            return pa.CompressedInputStream(pa.OSFile(str(path)), "zstd")
+        case ".zip":
+            with zipfile.ZipFile(path) as archive:
+                names = [
+                    name
+                    for name in archive.namelist()
+                    if not name.endswith("/") and not name.startswith("__MACOSX/")
+                ]
+                if len(names) != 1:
+                    raise ValueError(f"The archive must hold one file, not {len(names)}.")
+                return archive.open(names[0])
+    return path.open("rb")
+
+
+def copy_sheet(path: Path, copy: Path, sheet: str | None) -> None:
+    """Write one sheet of a workbook to ``copy`` as comma-separated text."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as workbook_file:
+            workbook = CalamineWorkbook.from_filelike(workbook_file)
+        names = workbook.sheet_names
+        if sheet is not None and sheet not in names:
+            raise ValueError(f"The workbook has no sheet {sheet!r}; it has {listed(names)}.")
+        if sheet is None and len(names) > 1:
+            note(f"Read the first of the sheets {listed(names)}; --sheet chooses another.")
+        chosen = workbook.get_sheet_by_name(sheet or names[0], load_merged_cells=False)
+        rows = chosen.to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise ValueError(f"The workbook cannot be read: {error}.") from error
+    with copy.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(map(_as_shown, row) for row in rows)
+
+
+def _as_shown(cell: object) -> object:
+    """A workbook stores the code 101 as 101.0, which would be another category."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

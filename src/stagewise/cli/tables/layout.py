@@ -1,0 +1,117 @@
+"""Find where the table starts in a text file, how it is separated, and its columns' names."""
+
+import csv
+import re
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import duckdb
+
+from stagewise.cli.options import FileOptions
+from stagewise.cli.tables.columns import name_key
+from stagewise.cli.terminal import counted, note
+
+LONGEST_LINE = 1 << 24
+_TOP_ROWS = 100
+_SEPARATORS = ",;\t|"
+_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?", re.IGNORECASE)
+
+Rows = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    escape: str
+    rows_above_data: int
+    header: list[str] | None
+    width: int
+
+
+def find_layout(
+    database: duckdb.DuckDBPyConnection, path: Path, options: FileOptions, expected: Sequence[str]
+) -> Layout:
+    # A name that is a number would also match a row of data.
+    keys = {name_key(name) for name in expected if not _NUMBER.fullmatch(name)}
+    sniffed, escape = _sniff(database, path, options.skip_rows)
+    # Titles and ragged lines mislead the sniffer, so a separator that reveals the expected
+    # names is believed before it.
+    candidates = [_given_separator(options.separator)] if options.separator else _SEPARATORS
+    tops = {each: _top_rows(path, each, options.skip_rows) for each in candidates}
+    separator = max(
+        tops,
+        key=lambda each: (
+            max((_count_matches(row, keys) for row in tops[each]), default=0),
+            each == sniffed,
+        ),
+    )
+    rows = tops[separator]
+    start = _first_row_of_table(rows, keys if options.header is not False else set())
+    if titles := [row for row in rows[:start] if any(row)]:
+        first = next(filter(None, titles[0]))
+        note(f"Passed over {counted(len(titles), 'row')} above the table, from {first[:40]!r}.")
+
+    top = rows[start]
+    has_header = options.header
+    if has_header is None:
+        has_header = _count_matches(top, keys) > 0 or not any(map(_NUMBER.fullmatch, top))
+    above_data = options.skip_rows + start + has_header
+    return Layout(separator, escape, above_data, top if has_header else None, len(top))
+
+
+def _sniff(database: duckdb.DuckDBPyConnection, path: Path, skip_rows: int) -> tuple[str, str]:
+    """Give DuckDB's view of the separator and of how a quote inside quotes is written."""
+    try:
+        [(separator, escape)] = database.execute(
+            """SELECT Delimiter, Escape FROM sniff_csv(?, skip = ?, quote = '"', comment = '',
+               all_varchar = true, ignore_errors = true, sample_size = 2048)""",
+            [str(path), skip_rows],
+        ).fetchall()
+    except duckdb.InvalidInputException:
+        return ",", '"'  # The read itself will name the line at fault.
+    return separator, escape if escape == "\\" else '"'
+
+
+def _given_separator(text: str) -> str:
+    separator = "\t" if text in ("tab", r"\t") else text
+    if len(separator) != 1 or separator in '"\r\n':
+        raise ValueError(f"--separator takes one character or 'tab', not {text!r}.")
+    return separator
+
+
+def _top_rows(path: Path, separator: str, skip_rows: int) -> Rows:
+    csv.field_size_limit(LONGEST_LINE)
+    with path.open(encoding="utf-8", newline="") as file:
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+        try:
+            rows = list(islice(reader, skip_rows, skip_rows + _TOP_ROWS))
+        except csv.Error as error:
+            raise ValueError(f"A quote is left open near the top of the file: {error}.") from error
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def _count_matches(row: list[str], keys: set[str]) -> int:
+    return len(keys.intersection(map(name_key, row)))
+
+
+def _first_row_of_table(rows: Rows, keys: set[str]) -> int:
+    filled = {place: sum(map(bool, row)) for place, row in enumerate(rows) if any(row)}
+    if not filled:
+        raise ValueError("The file holds no table.")
+    # A title has a cell or two, and may be padded to the table's width.
+    usual = statistics.median_high(filled.values())
+    full = [place for place, count in filled.items() if count >= usual / 2]
+    # Further down, a row with numbers in it is data even if it holds an expected name.
+    headers = [at for at in full if at == full[0] or not any(map(_NUMBER.fullmatch, rows[at]))]
+    named = max(headers, key=lambda place: _count_matches(rows[place], keys))
+    if _count_matches(rows[named], keys):
+        return named
+    width = statistics.mode(len(rows[place]) for place in full)
+    return next(
+        place
+        for place in filled
+        if len(rows[place]) == width and (place in full or any(map(_NUMBER.fullmatch, rows[place])))
+    )

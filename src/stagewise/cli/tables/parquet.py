@@ -1,0 +1,35 @@
+"""Parquet files, whose columns keep the types that they declare."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stagewise.cli.tables.columns import Request, batch_rows, positions
+
+
+class ParquetSource:
+    def __init__(self, path: Path) -> None:
+        self._bytes = pa.OSFile(str(path))  # Given a name, Arrow would also accept a URL.
+        try:
+            self._file = pq.ParquetFile(self._bytes, buffer_size=1 << 20, pre_buffer=False)
+        except (pa.ArrowException, OSError) as error:
+            self.close()
+            raise ValueError(f"The Parquet file is damaged or cut short: {error}") from error
+        # pandas stores an unnamed index as a column, and does not show it as one.
+        names = self._file.schema_arrow.names
+        self.names = [name for name in names if not name.startswith("__index_level_")]
+        self.has_header = True
+        self.conventions: dict[str, str] = {}
+
+    def read(self, requests: Sequence[Request]) -> Iterator[pa.Table]:
+        wanted = [self.names[place] for place in positions(self.names, requests)]
+        if self._file.metadata.num_rows == 0:
+            yield self._file.read().select(wanted)
+        distinct = list(dict.fromkeys(wanted))
+        for batch in self._file.iter_batches(batch_rows(len(distinct)), columns=distinct):
+            yield pa.Table.from_batches([batch]).select(wanted)
+
+    def close(self) -> None:
+        self._bytes.close()
