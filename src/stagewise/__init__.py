@@ -1,0 +1,26 @@
+"""Boosting: many weak learners combined into a strong one."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stagewise.boosting.stopping import Progress
+    from stagewise.estimators import BoostClassifier, BoostRegressor
+    from stagewise.model import load
+
+__all__ = ["BoostClassifier", "BoostRegressor", "Progress", "load"]
+
+# Imported on first use, so that serving a saved model does not wait for scikit-learn.
+_HOMES = {"Progress": "boosting.stopping", "load": "model"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return getattr(importlib.import_module(f"stagewise.{_HOMES.get(name, 'estimators')}"), name)
+    if name in ("losses", "theory"):
+        return importlib.import_module(f"stagewise.{name}")
+    raise AttributeError(f"module 'stagewise' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

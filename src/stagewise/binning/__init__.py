@@ -1,0 +1,1 @@
+"""Float features to the byte codes that trees are grown and walked on."""

@@ -1,0 +1,208 @@
+"""Choose each feature's bin edges from a sample of rows."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.binning.columns import locate_columns, read_column
+from stagewise.data import Features
+from stagewise.native.bundle import Bundle
+from stagewise.native.hashing import uniforms
+from stagewise.native.jit import entry, kernel
+
+MAX_BINS = 255
+_SAMPLE_ROWS = 32_768, 262_144  # Between these, one row in sixteen.
+_GROUP = 16  # Features sampled together: one cache line of a float32 row.
+_CHUNK = 256
+_SAMPLING = 0
+
+
+@dataclass(frozen=True)
+class Bins:
+    """A value's bin is the number of its feature's edges that are below it."""
+
+    edges: NDArray[np.float64]
+    starts: NDArray[np.int64]  # Feature f has edges[starts[f] : starts[f + 1]].
+    median_bins: NDArray[np.int64]
+    has_missing: NDArray[np.uint8]
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        return np.diff(self.starts) + 1
+
+    def thresholds(self, features: NDArray[Any], bins: NDArray[Any]) -> NDArray[np.float64]:
+        """The largest value of each given bin; the last bin's is infinite."""
+        positions = self.starts[features] + bins
+        inside = positions < self.starts[features + 1]
+        values = np.full(len(positions), np.inf)
+        values[inside] = self.edges[positions[inside]]
+        return values
+
+
+class _Survey(Bundle):
+    places: NDArray[np.int64]
+    n_rows: int
+    sampled_rows: NDArray[np.int64]
+    samples: NDArray[Any]  # A row per feature: its sampled values, then its least and greatest.
+    has_missing: NDArray[np.uint8]
+    chunk: NDArray[np.float64]
+
+
+class _Cutting(Bundle):
+    values: NDArray[np.float64]  # Each feature's sample in order, missing values last.
+    starts: NDArray[np.int64]
+    unlisted_zeros: NDArray[np.int64]
+    max_bins: int
+    edges: NDArray[np.float64]  # A row per feature, NaN past its last edge.
+    median_bins: NDArray[np.int64]
+    distinct: NDArray[np.float64]
+    counts: NDArray[np.int32]
+
+
+def fit_bins(features: Features, max_bins: int, n_threads: int = 1) -> Bins:
+    """Give every distinct value its own bin or, if they are too many, bins of equal size."""
+    n_rows = len(features[0]) if isinstance(features, list) else features.shape[0]
+    wanted = np.clip(n_rows // 16, *_SAMPLE_ROWS)
+    rows = np.arange(n_rows) if n_rows <= wanted else _draw_rows(n_rows, wanted / n_rows)
+    if isinstance(features, list):
+        places = locate_columns(features)
+        groups = np.array_split(places, -(-len(places) // _GROUP))
+
+        def cut(group: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
+            return _cut_dense(group, n_rows, rows, max_bins)
+
+        with ThreadPoolExecutor(n_threads) as pool:
+            parts = list(pool.map(cut, groups) if n_threads > 1 else map(cut, groups))
+        edges, median_bins, has_missing = map(np.concatenate, zip(*parts, strict=True))
+    else:
+        edges, median_bins, has_missing = _cut_sparse(features, rows, max_bins)
+    used = ~np.isnan(edges)
+    starts = np.concatenate([[0], np.cumsum(used.sum(axis=1))])
+    return Bins(edges[used], starts, median_bins, has_missing)
+
+
+def _draw_rows(n_rows: int, share: float) -> NDArray[np.int64]:
+    return np.flatnonzero(uniforms(0, _SAMPLING, n_rows) < share)
+
+
+def _cut_dense(
+    places: NDArray[np.int64], n_rows: int, rows: NDArray[np.int64], max_bins: int
+) -> tuple[NDArray[Any], ...]:
+    width, size = len(places), len(rows) + 2
+    samples = np.full((width, size), np.nan)
+    survey = _Survey(places, n_rows, rows, samples, np.zeros(width, np.uint8), np.empty(_CHUNK))
+    _survey(survey)
+    if places[:, -1].max() == 4:  # Single precision sorts twice as fast.
+        samples[:] = np.sort(samples.astype(np.float32))
+    else:
+        samples.sort()
+    starts, no_zeros = np.arange(width + 1) * size, np.zeros(width, np.int64)
+    return *_cut(samples.ravel(), starts, no_zeros, max_bins), survey.has_missing
+
+
+def _cut_sparse(matrix: Any, rows: NDArray[np.int64], max_bins: int) -> tuple[NDArray[Any], ...]:
+    from scipy import sparse
+
+    extremes = [ends.reshape(1, -1) for ends in (matrix.nanmin(axis=0), matrix.nanmax(axis=0))]
+    sample = sparse.vstack([matrix[rows], *extremes], format="csc")
+    starts = sample.indptr.astype(np.int64)
+    owners = np.repeat(np.arange(matrix.shape[1]), np.diff(starts))
+    values = sample.data[np.lexsort((sample.data, owners))].astype(np.float64)
+    has_missing = np.zeros(matrix.shape[1], np.uint8)
+    has_missing[matrix.indices[np.isnan(matrix.data)]] = 1
+    return *_cut(values, starts, sample.shape[0] - np.diff(starts), max_bins), has_missing
+
+
+def _cut(
+    values: NDArray[np.float64], starts: NDArray[np.int64], zeros: NDArray[np.int64], max_bins: int
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    edges, medians = np.full((len(zeros), max_bins - 1), np.nan), np.zeros(len(zeros), np.int64)
+    room = int(np.diff(starts).max()) + 1
+    distinct, counts = np.empty(room), np.empty(room, np.int32)
+    _place_edges(_Cutting(values, starts, zeros, max_bins, edges, medians, distinct, counts))
+    return edges, medians
+
+
+@entry
+def _survey(survey: _Survey) -> None:
+    """Copy out the sample, with each feature's extremes: a rare flag then keeps its own bin."""
+    rows, first = survey.sampled_rows, 0
+    for start in range(0, survey.n_rows, _CHUNK):
+        chunk = survey.chunk[: min(_CHUNK, survey.n_rows - start)]
+        last = first
+        while last < len(rows) and rows[last] < start + _CHUNK:
+            last += 1
+        for feature in range(len(survey.places)):
+            read_column(survey.places[feature], start, chunk)
+            sample = survey.samples[feature]
+            for position in range(first, last):
+                sample[position] = chunk[rows[position] - start]
+            least, greatest = sample[len(rows)], sample[len(rows) + 1]
+            for row in range(len(chunk)):
+                value = chunk[row]
+                if not least <= value <= greatest:
+                    if value != value:
+                        survey.has_missing[feature] = 1
+                    else:
+                        least = least if least < value else value
+                        greatest = greatest if greatest > value else value
+            sample[len(rows)], sample[len(rows) + 1] = least, greatest
+        first = last
+
+
+@entry
+def _place_edges(work: _Cutting) -> None:
+    distinct, counts = work.distinct, work.counts
+    for feature in range(len(work.edges)):
+        sample = work.values[work.starts[feature] : work.starts[feature + 1]]
+        n_distinct = _tally(sample, work.unlisted_zeros[feature], distinct, counts)
+        # A frequent value counts as one full bin, which leaves the other bins to the rest.
+        n_values = 0
+        for position in range(n_distinct):
+            n_values += counts[position]
+        full, mass = n_values, n_values
+        for _ in range(4):
+            full = max(1, mass // work.max_bins, n_values // (8 * work.max_bins))
+            mass = 0
+            for position in range(n_distinct):
+                mass += min(counts[position], full)
+        n_edges, filled, seen = 0, 0, 0
+        for position in range(n_distinct - 1):
+            filled += min(counts[position], full)
+            seen += counts[position]
+            bins_left = work.max_bins - n_edges
+            if bins_left > 1 and (
+                n_distinct - position <= bins_left
+                or counts[position + 1] > full
+                or (filled >= full and filled * bins_left >= mass)
+            ):
+                below, above = distinct[position], distinct[position + 1]
+                middle = below / 2 + above / 2
+                work.edges[feature, n_edges] = middle if below <= middle < above else below
+                n_edges, mass, filled = n_edges + 1, mass - filled, 0
+                if 2 * seen < n_values:
+                    work.median_bins[feature] = n_edges
+
+
+@kernel
+def _tally(
+    sample: NDArray[np.float64], zeros: int, distinct: NDArray[np.float64], counts: NDArray[Any]
+) -> int:
+    """List a sorted sample's distinct values with their counts, and return how many there are."""
+    n_distinct, position = 0, 0
+    while True:
+        value = sample[position] if position < len(sample) else np.nan
+        if zeros and not value < 0.0:
+            value, count, zeros = 0.0, zeros, 0
+        elif value == value:
+            count, position = 1, position + 1
+        else:
+            return n_distinct
+        if n_distinct and distinct[n_distinct - 1] == value:
+            counts[n_distinct - 1] += count
+        else:
+            distinct[n_distinct], counts[n_distinct] = value, count
+            n_distinct += 1

@@ -1,0 +1,40 @@
+"""Read float columns where they lie, whatever their width and strides."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.native.jit import kernel
+from stagewise.native.machine import read_at
+
+ADDRESS, STRIDE, ITEM_SIZE = 0, 1, 2
+
+
+def locate_columns(blocks: Sequence[NDArray[Any]]) -> NDArray[np.int64]:
+    """One row per column of the blocks, which the caller keeps alive: address, stride, size."""
+    places = np.empty((sum(block.shape[1] for block in blocks), 3), np.int64)
+    first = 0
+    for block in blocks:
+        if block.dtype not in (np.float32, np.float64):
+            raise TypeError(f"features must be float32 or float64, not {block.dtype}")
+        width = block.shape[1]
+        own = places[first : first + width]
+        own[:] = block.ctypes.data, block.strides[0], block.itemsize
+        own[:, ADDRESS] += np.arange(width) * block.strides[1]
+        first += width
+    return places
+
+
+@kernel
+def read_column(place: NDArray[np.int64], first_row: int, values: NDArray[np.float64]) -> None:
+    """Fill `values` from the column at `place`, starting at `first_row`."""
+    stride = place[STRIDE]
+    address = place[ADDRESS] + first_row * stride
+    if place[ITEM_SIZE] == 4:
+        for row in range(len(values)):
+            values[row] = read_at(address + row * stride, np.float32)
+    else:
+        for row in range(len(values)):
+            values[row] = read_at(address + row * stride, np.float64)

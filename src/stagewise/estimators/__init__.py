@@ -1,0 +1,6 @@
+"""The scikit-learn estimators."""
+
+from stagewise.estimators.classifier import BoostClassifier
+from stagewise.estimators.regressor import BoostRegressor
+
+__all__ = ["BoostClassifier", "BoostRegressor"]

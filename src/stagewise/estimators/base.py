@@ -1,0 +1,38 @@
+"""What all estimators share: scikit-learn's conventions around a fitted model."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from stagewise.model.base import Model
+from stagewise.model.state import State
+
+
+class Estimator(Model, BaseEstimator):  # type: ignore[misc]
+    @property
+    def _fitted(self) -> State:
+        try:
+            return self._state
+        except AttributeError:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet.") from None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_state" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def as_vector(y: Any) -> Any:
+    """A target given as a single column, flattened with scikit-learn's warning."""
+    if not hasattr(y, "shape") and hasattr(y, "__array__") and not hasattr(y, "__len__"):
+        y = np.asarray(y)
+    if len(shape := getattr(y, "shape", ())) == 2 and shape[1] == 1:
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+    return y

@@ -1,0 +1,60 @@
+"""Gradient boosting for classes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+
+from stagewise.data import as_weights, encode_labels, label_codes
+from stagewise.estimators.gradient import Classes, GradientBooster
+from stagewise.losses import Log, Loss, Softmax
+from stagewise.model import Classifier
+
+
+class BoostClassifier(ClassifierMixin, Classifier, GradientBooster):  # type: ignore[misc]
+    """Boosted trees for two or more classes.
+
+    By default it chooses its own settings. A whole number for `n_estimators` fits the plain
+    model: that many rounds of depth-6 trees at rate 0.1. The manual lists every parameter.
+    """
+
+    def _targets(
+        self, y: Any, name: str, n_rows: int, classes: Classes
+    ) -> tuple[NDArray[Any], Classes]:
+        if classes is None:
+            classes, codes = encode_labels(y)
+        else:
+            codes = label_codes(classes, y, name)
+        if len(codes) != n_rows:
+            raise ValueError(f"{name} has {len(codes)} values, but there are {n_rows} rows")
+        if len(classes) < 2:
+            raise ValueError(f"{name} has only one class ({classes[0]}); at least two are needed")
+        return codes, classes
+
+    def _weights(
+        self, targets: NDArray[Any], classes: Any, weights: NDArray[np.float64] | None
+    ) -> NDArray[np.float64] | None:
+        class_weight = self.get_params(deep=False)["class_weight"]
+        if class_weight is None:
+            return weights
+        if isinstance(class_weight, Mapping):
+            factors = np.ones(len(classes))
+            if class_weight:
+                codes = label_codes(classes, list(class_weight), "class_weight")
+                factors[codes] = list(class_weight.values())
+        elif isinstance(class_weight, str) and class_weight == "balanced":
+            totals = np.bincount(targets, weights, len(classes))
+            factors = totals.max() / np.where(totals > 0, totals, np.inf)
+        else:
+            raise ValueError(
+                f"class_weight must be 'balanced' or a dict by label, not {class_weight!r}"
+            )
+        combined = factors[targets] * (1.0 if weights is None else weights)
+        return as_weights(combined, "class_weight", len(targets))
+
+    def _loss(self, loss: Any, classes: Any) -> Loss:
+        if loss not in (None, "log"):
+            raise ValueError(f"loss must be 'log', not {loss!r}")
+        return Log() if len(classes) == 2 else Softmax(len(classes))

@@ -1,0 +1,170 @@
+"""What every fitted model can do."""
+
+import numbers
+import os
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stagewise.boosting.dataset import starting_scores
+from stagewise.data import Features, Schema, as_numbers, as_table
+from stagewise.losses.links import LINKS
+from stagewise.model.inspection import Tree, importances, nodes_frame
+from stagewise.model.state import State
+from stagewise.model.storage import write_model
+from stagewise.trees.predictor import Predictor
+
+_FEW_ROWS = 256
+_LEAVES_AT_ONCE = 1 << 23
+
+
+class Model:
+    """A fitted model. It is safe to predict from several threads at once."""
+
+    n_jobs: int | None = None
+    _state: State
+
+    @classmethod
+    def holding(cls, state: State) -> Self:
+        model = cls()
+        model._state = state
+        return model
+
+    @property
+    def _fitted(self) -> State:
+        return self._state
+
+    @property
+    def schema_(self) -> Schema:
+        """How the input columns are read."""
+        return self._fitted.schema
+
+    @property
+    def metadata_(self) -> dict[str, Any]:
+        """Your own notes, in JSON's types. They are saved with the model."""
+        return self._fitted.metadata
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.schema_.n_columns
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if self.schema_.names is None:
+            raise AttributeError("the model was fitted without column names")
+        return np.array(self.schema_.names, dtype=object)
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds that the model holds."""
+        return self._fitted.ensemble.n_rounds
+
+    @property
+    def best_iteration_(self) -> int | None:
+        """The number of rounds that did best on the validation rows; None without any."""
+        return None if self.validation_loss_ is None else self.n_estimators_
+
+    @property
+    def train_loss_(self) -> NDArray[np.float64]:
+        """The mean training loss after each round that the model holds."""
+        return self._fitted.history["train_loss"]
+
+    @property
+    def validation_loss_(self) -> NDArray[np.float64] | None:
+        """The mean validation loss after each round that was tried."""
+        return self._fitted.history.get("validation_loss")
+
+    @property
+    def validation_metric_(self) -> NDArray[np.float64] | None:
+        """As `validation_loss_`, for `metric`."""
+        return self._fitted.history.get("validation_metric")
+
+    @property
+    def estimators_(self) -> list[Tree]:
+        """The trees in the order they were added."""
+        state = self._fitted
+        return [Tree(state.schema, state.ensemble, i) for i in range(len(state.ensemble.trees))]
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each input column's share of the gain from all splits."""
+        return importances(self._fitted.schema, self._fitted.ensemble)
+
+    def trees_to_frame(self) -> Any:
+        """Every node of every tree as a row of a pandas data frame."""
+        return nodes_frame(self._fitted.schema, self._fitted.ensemble)
+
+    def apply(self, X: Any) -> NDArray[np.int32]:
+        """The leaf that each row reaches in each tree, as (row, tree)."""
+        return self._fitted.predictor.leaves(*self._encode(X), self.n_jobs).T
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file that holds all that prediction needs; `stagewise.load` opens it."""
+        write_model(self._fitted, path)
+
+    def _encode(self, X: Any) -> tuple[Features, int]:
+        schema, table = self._fitted.schema, as_table(X)
+        return schema.encode(table), table.n_rows
+
+    def _start(self, n_rows: int, offset: ArrayLike | None) -> NDArray[np.float64]:
+        base = self._fitted.ensemble.base
+        return starting_scores(base, n_rows, as_offset(offset, "offset", n_rows, len(base)))
+
+    def _scores(self, X: Any, offset: Any, n_rounds: int | None) -> NDArray[np.float64]:
+        """Raw scores as (row, output)."""
+        state = self._fitted
+        if n_rounds is None:
+            predictor = state.predictor
+            if offset is None and _is_small_and_plain(X, state.schema):
+                scores = predictor.score_few(X)
+                if scores is not None:
+                    return scores
+        elif isinstance(n_rounds, numbers.Integral) and 0 <= n_rounds <= self.n_estimators_:
+            predictor = Predictor(state.ensemble.first_rounds(n_rounds))
+        else:
+            raise ValueError(
+                f"n_rounds must be a whole number from 0 to {self.n_estimators_}, not {n_rounds!r}"
+            )
+        features, n_rows = self._encode(X)
+        scores = self._start(n_rows, offset)
+        predictor.add_scores(features, scores, self.n_jobs)
+        return scores.T
+
+    def _staged_scores(self, X: Any, offset: Any) -> Iterator[NDArray[np.float64]]:
+        """Raw scores after each round."""
+        ensemble, (features, n_rows) = self._fitted.ensemble, self._encode(X)
+        scores, width = self._start(n_rows, offset), ensemble.values.shape[1]
+        ends_round = np.diff(ensemble.trees["round"], append=ensemble.n_rounds) > 0
+        step = max(8, _LEAVES_AT_ONCE // n_rows)
+        for first in range(0, len(ensemble.trees), step):
+            part = ensemble.part(first, first + step)
+            for tree, leaves in enumerate(Predictor(part).leaves(features, n_rows, self.n_jobs)):
+                output, values = part.trees["output"][tree], part.contributions.T
+                scores[output : output + width] += values[:, part.first_leaves[tree] + leaves]
+                if ends_round[first + tree]:
+                    yield scores.T.copy()
+
+    def _link(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        return LINKS[self._state.link](scores)
+
+
+def as_offset(offset: Any, name: str, n_rows: int, n_outputs: int) -> NDArray[np.float64] | None:
+    """A user's offset as (row, output)."""
+    if offset is None:
+        return None
+    return as_numbers(offset, name, n_rows, n_outputs if n_outputs > 1 else None).reshape(
+        n_rows, -1
+    )
+
+
+def _is_small_and_plain(X: Any, schema: Schema) -> bool:
+    return (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and 0 < len(X) <= _FEW_ROWS
+        and X.shape[1] == schema.n_columns
+        and X.dtype.kind in "fiub"
+        and schema.is_plain
+    )

@@ -1,0 +1,56 @@
+"""A fitted model of classes."""
+
+from collections.abc import Iterator
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stagewise.losses.links import identity
+from stagewise.model.base import Model
+
+
+class Classifier(Model):
+    """`offset` is added to the raw scores, and `n_rounds` stops at an earlier round."""
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return cast(NDArray[Any], self._fitted.classes)
+
+    def predict(
+        self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
+    ) -> NDArray[Any]:
+        """The likeliest label of each row."""
+        return self._labels(self._scores(X, offset, n_rounds))
+
+    def predict_proba(
+        self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
+    ) -> NDArray[np.float64]:
+        """Probabilities as (row, class), in the order of `classes_`."""
+        return self._link(self._scores(X, offset, n_rounds))
+
+    def decision_function(
+        self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
+    ) -> NDArray[np.float64]:
+        """Raw scores: one per row for two classes, in favour of the second; else one per class."""
+        return identity(self._scores(X, offset, n_rounds))
+
+    def staged_predict(self, X: Any, *, offset: ArrayLike | None = None) -> Iterator[NDArray[Any]]:
+        """`predict` after each round."""
+        return map(self._labels, self._staged_scores(X, offset))
+
+    def staged_predict_proba(
+        self, X: Any, *, offset: ArrayLike | None = None
+    ) -> Iterator[NDArray[np.float64]]:
+        """`predict_proba` after each round."""
+        return map(self._link, self._staged_scores(X, offset))
+
+    def staged_decision_function(
+        self, X: Any, *, offset: ArrayLike | None = None
+    ) -> Iterator[NDArray[np.float64]]:
+        """`decision_function` after each round."""
+        return map(identity, self._staged_scores(X, offset))
+
+    def _labels(self, scores: NDArray[np.float64]) -> NDArray[Any]:
+        codes = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
+        return self.classes_.take(codes)

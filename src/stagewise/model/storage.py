@@ -1,0 +1,103 @@
+"""The model file: a zip of NumPy arrays and a JSON header, each with its checksum, and no pickle."""
+
+import io
+import json
+import os
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.data import Schema, labels_from_state, labels_to_state
+from stagewise.files import atomic_write
+from stagewise.losses.links import LINKS
+from stagewise.model.state import State
+from stagewise.trees.ensemble import Ensemble
+
+FORMAT_VERSION = 1
+MOST_BYTES = 4 << 30
+_HEADER = "stagewise.json"
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError),
+    *(ValueError, TypeError, LookupError, AttributeError, OverflowError, MemoryError),
+)
+
+
+class _Refusal(Exception):
+    """A file that is whole but cannot be opened."""
+
+
+def write_model(state: State, path: str | os.PathLike[str]) -> None:
+    schema, schema_arrays = state.schema.to_state()
+    header = {
+        "format_version": FORMAT_VERSION,
+        "link": state.link,
+        "classes": None if state.classes is None else labels_to_state(state.classes),
+        "schema": schema,
+        "metadata": state.metadata,
+    }
+    members = {_HEADER: json.dumps(header).encode()}
+    folders = {
+        "ensemble": state.ensemble.arrays(),
+        "history": state.history,
+        "schema": schema_arrays,
+    }
+    for folder, arrays in folders.items():
+        for name, array in arrays.items():
+            np.save(content := io.BytesIO(), array, allow_pickle=False)
+            members[f"{folder}/{name}.npy"] = content.getvalue()
+    if sum(map(len, members.values())) > MOST_BYTES:
+        raise ValueError(f"the model is larger than the limit of {MOST_BYTES >> 30} GiB")
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, member in members.items():
+            archive.writestr(zipfile.ZipInfo(name), member)  # No time stamp: same model, same file.
+
+
+def read_model(path: str | os.PathLike[str]) -> State:
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read_archive(archive)
+        except _Refusal as refusal:
+            raise ValueError(f"{os.fspath(path)} {refusal}") from None
+        except (*_DAMAGE, OSError) as error:
+            message = f"{os.fspath(path)} is damaged or is not a stagewise model ({error})"
+            raise ValueError(message) from error
+
+
+def _read_archive(archive: zipfile.ZipFile) -> State:
+    if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+        raise _Refusal(f"unpacks to more than the limit of {MOST_BYTES >> 30} GiB")
+    header = json.loads(archive.read(_HEADER))
+    if header["format_version"] != FORMAT_VERSION:
+        raise _Refusal(
+            f"has format version {header['format_version']!r}, and this release of stagewise "
+            f"reads version {FORMAT_VERSION}; upgrade stagewise to open it"
+        )
+    folders: dict[str, dict[str, NDArray[Any]]] = {"ensemble": {}, "history": {}, "schema": {}}
+    for member in archive.infolist():
+        content = archive.read(member)  # Reading a member to its end verifies its checksum.
+        if member.filename != _HEADER:
+            folder, name = member.filename.removesuffix(".npy").split("/", 1)
+            folders[folder][name] = np.lib.format.read_array(io.BytesIO(content))
+    state = State(
+        Schema.from_state(header["schema"], folders["schema"]),
+        Ensemble(**folders["ensemble"]),
+        folders["history"],
+        header["link"],
+        None if header["classes"] is None else labels_from_state(header["classes"]),
+        dict(header["metadata"]),
+    )
+    _validate(state)
+    return state
+
+
+def _validate(state: State) -> None:
+    state.ensemble.validate(state.schema.n_features)
+    predictions = LINKS[state.link](state.ensemble.base[None].copy())
+    if state.classes is not None and predictions.shape != (1, len(state.classes)):
+        raise ValueError("the classes do not match the scores")
+    if len(state.history["train_loss"]) != state.ensemble.n_rounds:
+        raise ValueError("the history does not match the trees")

@@ -1,0 +1,1 @@
+"""What kernels stand on: compilation, shared memory, vector lanes and threads."""

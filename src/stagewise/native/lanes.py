@@ -1,0 +1,167 @@
+"""Short vectors for kernels, in LLVM's generic types so that they compile for any processor.
+
+Lanes support arithmetic and comparisons with each other and with scalars. Nothing is fused or
+reordered, so results are the same on every processor.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import models, register_model, type_callable
+
+from stagewise.native.primitive import Site, implement, primitive
+
+_INT = ir.IntType(32)
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        item = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(item, lanes.count))
+
+
+def _sized(dtype: Any, count: Any) -> Lanes | None:
+    return Lanes(dtype, count.literal_value) if isinstance(count, types.IntegerLiteral) else None
+
+
+def _shuffle(site: Site, first: Any, second: Any, picks: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(_INT, len(picks)), picks)
+    return site.builder.shuffle_vector(first, second, mask)
+
+
+def _as_lanes(site: Site, position: int, value: Any, lanes: Lanes) -> Any:
+    """Operand number `position` as `lanes`: a scalar is cast and repeated."""
+    if isinstance(site.operands[position], Lanes):
+        return value
+    item = site.context.cast(site.builder, value, site.operands[position], lanes.dtype)
+    empty = ir.Constant(site.context.get_value_type(lanes), None)
+    first = site.builder.insert_element(empty, item, _INT(0))
+    return _shuffle(site, first, empty, [0] * lanes.count)
+
+
+def _lanes_among(*operands: Any) -> Any:
+    return next((operand for operand in operands if isinstance(operand, Lanes)), None)
+
+
+def _define(operations: list[Any], integer: str, real: str = "", comparison: str = "") -> None:
+    def typer(left: Any, right: Any) -> Lanes | None:
+        lanes: Lanes | None = _lanes_among(left, right)
+        return Lanes(types.boolean, lanes.count) if lanes and comparison else lanes
+
+    def emit(site: Site, left: Any, right: Any) -> Any:
+        lanes = _lanes_among(*site.operands)
+        instruction = getattr(site.builder, real if lanes.dtype in types.real_domain else integer)
+        pair = _as_lanes(site, 0, left, lanes), _as_lanes(site, 1, right, lanes)
+        return instruction(comparison, *pair) if comparison else instruction(*pair)
+
+    for operation in operations:
+        type_callable(operation)(lambda _: typer)
+        implement(operation, emit, Lanes, Lanes)
+        implement(operation, emit, Lanes, types.Number)
+        implement(operation, emit, types.Number, Lanes)
+
+
+_define([operator.add, operator.iadd], "add", "fadd")
+_define([operator.sub, operator.isub], "sub", "fsub")
+_define([operator.mul, operator.imul], "mul", "fmul")
+_define([operator.truediv], "", "fdiv")
+_define([operator.and_, operator.iand], "and_")
+_define([operator.rshift], "lshr")
+for _operation, _sign in (operator.eq, "=="), (operator.gt, ">"), (operator.ge, ">="):
+    _define([_operation], "icmp_signed", "fcmp_ordered", _sign)  # Bytes too compare as signed.
+
+
+def _absolute(site: Site, lanes: Any) -> Any:
+    kind = site.result
+    return site.call(f"llvm.fabs.v{kind.count}f{kind.dtype.bitwidth}", lanes.type, lanes)
+
+
+type_callable(abs)(lambda _: lambda lanes: _lanes_among(lanes))
+implement(abs, _absolute, Lanes)
+
+
+@primitive(lambda span, start, count: _sized(span.dtype, count))
+def load(site: Site, span: Any, start: Any, count: Any) -> Any:
+    """`span[start : start + count]` as lanes; `count` is a constant."""
+    address = site.element(span, start, site.result.count)
+    vector = site.context.get_value_type(site.result)
+    return site.builder.load(site.builder.bitcast(address, vector.as_pointer()), align=1)
+
+
+@primitive(lambda span, start, lanes: types.none if span.dtype == lanes.dtype else None)
+def store(site: Site, span: Any, start: Any, lanes: Any) -> None:
+    address = site.element(span, start, lanes.type.count)
+    site.builder.store(lanes, site.builder.bitcast(address, lanes.type.as_pointer()), align=1)
+
+
+@primitive(lambda span, value, count: _sized(span.dtype, count))
+def repeat(site: Site, span: Any, value: Any, count: Any) -> Any:
+    """`count` lanes that hold `value` in the span's type."""
+    return _as_lanes(site, 1, value, site.result)
+
+
+@primitive(lambda mask, chosen, other: _lanes_among(chosen, other))
+def where(site: Site, mask: Any, chosen: Any, other: Any) -> Any:
+    pair = _as_lanes(site, 1, chosen, site.result), _as_lanes(site, 2, other, site.result)
+    return site.builder.select(mask, *pair)
+
+
+@primitive(lambda lanes, span: Lanes(span.dtype, lanes.count))
+def convert(site: Site, lanes: Any, span: Any) -> Any:
+    """Integer lanes in the span's type, or real ones cut towards zero."""
+    source, target = site.operands[0].dtype, site.result.dtype
+    vector = site.context.get_value_type(site.result)
+    if source in types.real_domain:
+        return site.builder.fptosi(lanes, vector)
+    if target in types.real_domain:
+        return site.builder.sitofp(lanes, vector)
+    resize = site.builder.trunc if source.bitwidth > target.bitwidth else site.builder.sext
+    return resize(lanes, vector)
+
+
+@primitive(lambda lanes: Lanes(types.int64, lanes.count))
+def bits(site: Site, lanes: Any) -> Any:
+    """The bit patterns of float64 lanes."""
+    return site.builder.bitcast(lanes, site.context.get_value_type(site.result))
+
+
+@primitive(lambda lanes, step, first: _every_type(lanes, step, first))
+def every(site: Site, lanes: Any, step: Any, first: Any) -> Any:
+    """`lanes[first::step]`, for constant `step` and `first`."""
+    step, first = (operand.literal_value for operand in site.operands[1:])
+    return _shuffle(site, lanes, lanes, list(range(first % step, lanes.type.count, step)))
+
+
+def _every_type(lanes: Lanes, step: Any, first: Any) -> Lanes | None:
+    known = isinstance(step, types.IntegerLiteral) and isinstance(first, types.IntegerLiteral)
+    return Lanes(lanes.dtype, lanes.count // step.literal_value) if known else None
+
+
+def _fold(site: Site, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    while (half := lanes.type.count // 2) > 0:
+        low, high = (list(range(start, start + half)) for start in (0, half))
+        lanes = combine(_shuffle(site, lanes, lanes, low), _shuffle(site, lanes, lanes, high))
+    return site.builder.extract_element(lanes, _INT(0))
+
+
+@primitive(lambda lanes: lanes.dtype)
+def total(site: Site, lanes: Any) -> Any:
+    real = site.result in types.real_domain
+    return _fold(site, lanes, site.builder.fadd if real else site.builder.add)
+
+
+@primitive(lambda lanes: lanes.dtype)
+def largest(site: Site, lanes: Any) -> Any:
+    """The largest of real lanes."""
+    builder = site.builder
+    return _fold(site, lanes, lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

@@ -1,0 +1,198 @@
+"""Threads that share out tasks without returning to Python between them.
+
+A team lives for one call, so forks and concurrent callers share nothing. The calling thread
+works too and takes over any task that no helper has started: a helper that the system does not
+schedule delays nobody.
+"""
+
+import ctypes
+import functools
+import os
+import threading
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.native.bundle import Bundle, aligned_zeros
+from stagewise.native.jit import Entry, entry, kernel
+from stagewise.native.machine import (
+    acquire,
+    atomic_add,
+    atomic_read,
+    atomic_swap,
+    call_task,
+    pause,
+    release,
+)
+
+# Cells of `Board.job`. The gate counts the helpers inside a job, plus _OPEN while they may enter.
+_SERIAL, _FUNCTION, _WORK, _GATE = 0, 1, 2, 8
+_OPEN = 1 << 32
+_DISMISSED = -1
+# Cells of each worker's row in `Board.workers`.
+_NEXT_TASK, _END_TASK, _ASLEEP, _LOCK = 0, 1, 8, 9
+_SPINS = 8192  # About 0.2 ms, which spans the Python work between two rounds.
+
+_new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
+_take_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
+    ("PyThread_acquire_lock", ctypes.pythonapi)
+)
+_free_lock = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThread_free_lock", ctypes.pythonapi))
+
+
+class Board(Bundle):
+    """What a team's threads coordinate through."""
+
+    job: NDArray[np.int64]
+    workers: NDArray[np.int64]
+
+
+class Job(Bundle):
+    """An entry and its bundle by address, so that a kernel runs it without compiling it again."""
+
+    function: int
+    work: int
+
+    @classmethod
+    def of(cls, function: Entry, work: Bundle) -> "Job":
+        job = cls(function.address(work), work.address)
+        vars(job)["_keeps_alive"] = work
+        return job
+
+
+class Team:
+    """Runs entries of the form `(work, task, worker)`; helpers exist inside a `with` block."""
+
+    def __init__(self, size: int = 1) -> None:
+        self.size = size
+        self.board = Board(aligned_zeros((16,), np.int64), aligned_zeros((size, 16), np.int64))
+        self._lead = _lead.bind(self.board)
+        self._helpers: list[threading.Thread] = []
+
+    def __enter__(self) -> Self:
+        if self.size > 1:
+            _serve.address(self.board)  # Compile here, where a failure can be reported.
+            for own in self.board.workers:
+                own[_LOCK] = lock = _new_lock()
+                _take_lock(lock, 1)
+            try:
+                for worker in range(1, self.size):
+                    helper = threading.Thread(target=_serve, args=(self.board, worker), daemon=True)
+                    helper.start()
+                    self._helpers.append(helper)
+            except BaseException:
+                self.__exit__()
+                raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.size > 1:
+            self._lead(0, 0, _DISMISSED)
+            while self._helpers:
+                self._helpers.pop().join()
+            for lock in self.board.workers[:, _LOCK].tolist():
+                _free_lock(lock)
+
+    def run(self, function: Entry, work: Bundle, n_tasks: int) -> None:
+        """Call `function(work, task, worker)` for every task, in any order."""
+        self.prepare(function, work, n_tasks)()
+
+    def prepare(self, function: Entry, work: Bundle, n_tasks: int) -> Callable[[], None]:
+        """`run`, to be called many times."""
+        call = functools.partial(self._lead, function.address(work), work.address, n_tasks)
+        vars(call)["keeps_alive"] = work
+        return call
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """The threads to use: at most the cores that affinity and the container's quota allow."""
+    if n_jobs == 1:
+        return 1
+    import joblib
+
+    cores = int(joblib.cpu_count())
+    if n_jobs is None:
+        # Process pools set this variable to give each of their workers a share of the cores.
+        share = os.environ.get("OMP_NUM_THREADS", "")
+        n_jobs = int(share) if share.isdecimal() else cores
+    return max(1, min(cores, n_jobs if n_jobs >= 0 else cores + 1 + n_jobs))
+
+
+@kernel
+def spread(board: Board, function: int, work: int, n_tasks: int, shared: bool) -> None:
+    """Run every task of a job, given by addresses, and return when all are done."""
+    job, size = board.job, len(board.workers)
+    if size == 1 or n_tasks == 1 or not shared:
+        for task in range(n_tasks):
+            call_task(function, work, task, 0)
+        return
+    job[_FUNCTION], job[_WORK] = function, work
+    for worker in range(size):
+        board.workers[worker, _NEXT_TASK] = n_tasks * worker // size
+        board.workers[worker, _END_TASK] = n_tasks * (worker + 1) // size
+    atomic_add(job, _GATE, _OPEN)
+    atomic_add(job, _SERIAL, 1)
+    for worker in range(1, size):
+        _wake(board.workers[worker])
+    _take_tasks(board, 0)
+    inside = atomic_add(job, _GATE, -_OPEN) - _OPEN
+    while inside:
+        inside = _await_change(job[_GATE:], inside, board.workers[0])
+
+
+@entry
+def _lead(board: Board, function: int, work: int, n_tasks: int) -> None:
+    if n_tasks != _DISMISSED:
+        spread(board, function, work, n_tasks, True)
+        return
+    atomic_swap(board.job, _SERIAL, _DISMISSED)
+    for worker in range(1, len(board.workers)):
+        _wake(board.workers[worker])
+
+
+@entry
+def _serve(board: Board, worker: int) -> None:
+    job, serial = board.job, 0
+    while serial != _DISMISSED:
+        serial = _await_change(job[_SERIAL:], serial, board.workers[worker])
+        if atomic_add(job, _GATE, 1) >= _OPEN:
+            _take_tasks(board, worker)
+        atomic_add(job, _GATE, -1)
+        _wake(board.workers[0])
+
+
+@kernel
+def _take_tasks(board: Board, worker: int) -> None:
+    """Do this worker's own share first, whose rows are in its cache, then help the others."""
+    size = len(board.workers)
+    for turn in range(size):
+        owner = board.workers[(worker + turn) % size]
+        while True:
+            task = atomic_add(owner, _NEXT_TASK, 1)
+            if task >= owner[_END_TASK]:
+                break
+            call_task(board.job[_FUNCTION], board.job[_WORK], task, worker)
+
+
+@kernel
+def _await_change(cell: NDArray[np.int64], stale: int, own: NDArray[np.int64]) -> int:
+    """Spin for a while, then sleep until woken. Returns the cell's value, which may be stale."""
+    spins = 0
+    while spins < _SPINS and atomic_read(cell, 0) == stale:
+        pause()
+        spins += 1
+    if spins == _SPINS:
+        atomic_swap(own, _ASLEEP, 1)
+        # Whoever clears the flag in our place also releases the lock, and we must take it.
+        if atomic_read(cell, 0) == stale or not atomic_swap(own, _ASLEEP, 0):
+            acquire(own[_LOCK])
+    value: int = atomic_read(cell, 0)
+    return value
+
+
+@kernel
+def _wake(sleeper: NDArray[np.int64]) -> None:
+    if atomic_read(sleeper, _ASLEEP) and atomic_swap(sleeper, _ASLEEP, 0):
+        release(sleeper[_LOCK])

@@ -1,0 +1,1 @@
+"""The tree learner, and fitted trees."""

@@ -1,0 +1,109 @@
+"""A fitted sum of trees, as flat arrays that prediction, inspection and saving all read."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.trees.settings import MOST_LEAVES
+
+# A tree's split j moves the rows of `leaf` whose feature is above the threshold to leaf j + 1.
+FITTED_SPLIT = np.dtype(
+    [
+        ("leaf", "<i4"),
+        ("feature", "<i4"),
+        ("threshold", "<f8"),
+        ("missing_left", "?"),
+        ("gain", "<f8"),
+    ]
+)
+FITTED_LEAF = np.dtype([("n_rows", "<i8"), ("curvature", "<f8")])
+FITTED_TREE = np.dtype(
+    [("n_splits", "<i4"), ("round", "<i4"), ("output", "<i4"), ("coefficient", "<f8")]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Scores are `base` plus, for every tree, its coefficient times the values of the row's leaf."""
+
+    base: NDArray[np.float64]  # One per output.
+    trees: NDArray[np.void]
+    splits: NDArray[np.void]
+    leaves: NDArray[np.void]
+    values: NDArray[np.float64]  # (leaf, output counted from its tree's)
+
+    @classmethod
+    def constant(cls, base: NDArray[np.float64], width: int = 1) -> "Ensemble":
+        parts = (np.zeros(0, dtype) for dtype in (FITTED_TREE, FITTED_SPLIT, FITTED_LEAF))
+        return cls(base, *parts, np.zeros((0, width)))  # type: ignore[call-arg]
+
+    @property
+    def n_rounds(self) -> int:
+        return int(self.trees["round"][-1]) + 1 if len(self.trees) else 0
+
+    @cached_property
+    def first_splits(self) -> NDArray[np.int64]:
+        """Where each tree's splits start, and where the last one's end."""
+        return np.concatenate([[0], np.cumsum(self.trees["n_splits"], dtype=np.int64)])
+
+    @cached_property
+    def first_leaves(self) -> NDArray[np.int64]:
+        return self.first_splits + np.arange(len(self.first_splits))
+
+    @cached_property
+    def contributions(self) -> NDArray[np.float64]:
+        """What each leaf adds to the scores."""
+        coefficients = np.repeat(self.trees["coefficient"], self.trees["n_splits"] + 1)
+        return self.values * coefficients[:, None]  # type: ignore[no-any-return]
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def part(self, start: int, end: int) -> "Ensemble":
+        """The trees from `start` up to `end`."""
+        end = min(end, len(self.trees))
+        splits = slice(self.first_splits[start], self.first_splits[end])
+        leaves = slice(self.first_leaves[start], self.first_leaves[end])
+        trees = self.trees[start:end]
+        return Ensemble(
+            self.base, trees, self.splits[splits], self.leaves[leaves], self.values[leaves]
+        )
+
+    def first_rounds(self, n_rounds: int) -> "Ensemble":
+        return self.part(0, int(np.searchsorted(self.trees["round"], n_rounds)))
+
+    def extended(self, more: "Ensemble") -> "Ensemble":
+        """These trees followed by those of `more`."""
+        own, other = self.arrays(), more.arrays()
+        joined = {name: np.concatenate([own[name], other[name]]) for name in own if name != "base"}
+        return Ensemble(self.base, **joined)
+
+    def validate(self, n_features: int) -> None:
+        """Raise ValueError unless every index is safe for kernels, which check none."""
+        trees, splits = self.trees, self.splits
+        expected = np.float64, FITTED_TREE, FITTED_SPLIT, FITTED_LEAF, np.float64
+        for (name, array), dtype in zip(self.arrays().items(), expected, strict=True):
+            _require(array.dtype == dtype and array.ndim == 1 + (name == "values"), name)
+        sizes = trees["n_splits"]
+        _require(np.all((sizes >= 0) & (sizes < MOST_LEAVES)), "tree sizes")
+        _require(self.first_splits[-1] == len(splits), "splits")
+        _require(self.first_leaves[-1] == len(self.leaves) == len(self.values), "leaves")
+        _require(np.isin(np.diff(trees["round"], prepend=-1), (0, 1)).all(), "rounds")
+        _require(np.all(trees["round"] >= 0), "rounds")
+        last_output = len(self.base) - self.values.shape[1]
+        _require(self.values.shape[1] >= 1 and last_output >= 0, "outputs")
+        _require(np.all((trees["output"] >= 0) & (trees["output"] <= last_output)), "outputs")
+        numbers = np.arange(len(splits)) - np.repeat(self.first_splits[:-1], sizes)
+        _require(np.all((splits["leaf"] >= 0) & (splits["leaf"] <= numbers)), "leaf numbers")
+        _require(np.all((splits["feature"] >= 0) & (splits["feature"] < n_features)), "features")
+        _require(not np.isnan(splits["threshold"]).any(), "thresholds")
+        _require(splits["missing_left"].view(np.uint8).max(initial=0) <= 1, "directions")
+        _require(np.isfinite(self.base).all() and np.isfinite(self.contributions).all(), "values")
+
+
+def _require(holds: Any, what: str) -> None:
+    if not holds:
+        raise ValueError(f"the trees' {what} are invalid")

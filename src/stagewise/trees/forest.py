@@ -1,0 +1,120 @@
+"""An ensemble rearranged for walking on byte codes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.binning.coder import MISSING, Coder
+from stagewise.native.bundle import Bundle
+from stagewise.native.jit import entry, inlined
+from stagewise.trees.ensemble import Ensemble
+
+MOST_CONDITIONS = 8
+_MOST_EDGES = MISSING - 1
+
+# A tree's nodes are its splits and then its leaves, which lead to themselves. A row goes right if
+# its code plus `shift`, as a byte, is above `last_left`: a shift of 1 wraps the missing code to 0.
+NODE = np.dtype(
+    [("item", "i4"), ("shift", "u1"), ("last_left", "u1"), ("leaf", "u2")]
+    + [("left", "i4"), ("right", "i4")]
+)
+# A tree's entries are its leaves and then, if it asks few distinct questions, a leaf for every
+# pattern of answers.
+TREE = np.dtype(
+    [(name, "i8") for name in ("first_node", "n_splits", "depth", "first_entry", "n_conditions")]
+)
+
+
+class Forest(Bundle):
+    coder: Coder  # Its lists hold only the thresholds in use.
+    features: NDArray[np.int64]  # For each list.
+    trees: NDArray[np.void]
+    nodes: NDArray[np.void]
+    conditions: NDArray[np.int64]  # (tree, bit of the pattern): a node that asks the question.
+    entry_leaves: NDArray[np.int64]  # Each entry's leaf, counted within its tree.
+    entry_trees: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, ensemble: Ensemble) -> "Forest":
+        splits, sizes = ensemble.splits, ensemble.trees["n_splits"].astype(np.int64)
+        coder, features, items, ranks = _list_thresholds(splits["feature"], splits["threshold"])
+        n_entries = sizes + 1 + np.minimum(4 * (sizes + 1), 2**MOST_CONDITIONS)
+        trees = np.zeros(len(sizes), TREE)
+        trees["first_node"] = (ensemble.first_splits + ensemble.first_leaves)[:-1]
+        trees["n_splits"], trees["first_entry"] = sizes, np.cumsum(n_entries) - n_entries
+        nodes = np.zeros(len(splits) + len(ensemble.leaves), NODE)
+        at = np.arange(len(splits)) + np.repeat(ensemble.first_leaves[:-1], sizes)
+        shifts = splits["missing_left"]
+        nodes["item"][at], nodes["leaf"][at] = items, splits["leaf"]
+        nodes["shift"][at], nodes["last_left"][at] = shifts, ranks + shifts
+        conditions = np.zeros((len(sizes), MOST_CONDITIONS), np.int64)
+        entry_trees = np.repeat(np.arange(len(sizes)), n_entries)
+        leaves = np.zeros(len(entry_trees), np.int64)
+        forest = cls(coder, features, trees, nodes, conditions, leaves, entry_trees)
+        _link(forest)
+        return forest
+
+
+def _list_thresholds(
+    features: NDArray[Any], thresholds: NDArray[np.float64]
+) -> tuple[Coder, NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+    """A coder for the distinct thresholds; its lists' features; each split's list and rank."""
+    order = np.lexsort((thresholds, features))
+    features, thresholds = features[order], thresholds[order]
+    is_new = np.ones(len(order), bool)
+    is_new[1:] = (features[1:] != features[:-1]) | (thresholds[1:] != thresholds[:-1])
+    features, thresholds = features[is_new], thresholds[is_new]
+    # A feature with more thresholds than a byte can rank, as after a warm start, gets more lists.
+    ranks = (np.arange(len(features)) - np.searchsorted(features, features)) % _MOST_EDGES
+    items = np.cumsum(ranks == 0) - 1
+    distinct = np.empty(len(order), np.int64)
+    distinct[order] = np.cumsum(is_new) - 1
+    # Nothing is above infinity, and leaving it out keeps the interpolation useful.
+    listed, n_lists = thresholds < np.inf, np.count_nonzero(ranks == 0)
+    coder = Coder.of(thresholds[listed], np.searchsorted(items[listed], np.arange(n_lists + 1)))
+    return coder, features[ranks == 0].astype(np.int64), items[distinct], ranks[distinct]
+
+
+@inlined
+def _condition_of(nodes: Any, conditions: Any, n_conditions: int, split: int) -> int:
+    """Which of the first conditions a split asks, or their number if none."""
+    own = nodes[split]
+    for bit in range(n_conditions):
+        other = nodes[conditions[bit]]
+        if (own.item, own.shift, own.last_left) == (other.item, other.shift, other.last_left):
+            return bit
+    return n_conditions
+
+
+@entry
+def _link(forest: Forest) -> None:
+    """Fill in children, depths, conditions and entries."""
+    for number in range(len(forest.trees)):
+        tree, conditions = forest.trees[number], forest.conditions[number]
+        nodes, leaves = forest.nodes[tree.first_node :], forest.entry_leaves[tree.first_entry :]
+        n_splits, n_conditions = tree.n_splits, 0
+        for split in range(n_splits):  # For now the entries hold each leaf's depth,
+            leaves[split + 1] = leaves[nodes[split].leaf] = leaves[nodes[split].leaf] + 1
+            tree.depth = max(tree.depth, leaves[split + 1])
+            if n_conditions <= MOST_CONDITIONS:
+                is_new = _condition_of(nodes, conditions, n_conditions, split) == n_conditions
+                if is_new and n_conditions < MOST_CONDITIONS:
+                    conditions[n_conditions] = split
+                n_conditions += is_new
+        for leaf in range(n_splits + 1):  # and then the next node that its rows will meet.
+            nodes[n_splits + leaf].left = nodes[n_splits + leaf].right = n_splits + leaf
+            leaves[leaf] = n_splits + leaf
+        for split in range(n_splits - 1, -1, -1):
+            node = nodes[split]
+            node.left, node.right, leaves[node.leaf] = leaves[node.leaf], leaves[split + 1], split
+        for leaf in range(n_splits + 1):
+            leaves[leaf] = leaf
+        if n_conditions <= MOST_CONDITIONS and 1 << n_conditions <= 4 * (n_splits + 1):
+            tree.n_conditions = n_conditions
+            for pattern in range(1 << n_conditions):
+                at = 0
+                while at < n_splits:
+                    goes_right = pattern >> _condition_of(nodes, conditions, n_conditions, at) & 1
+                    at = nodes[at].right if goes_right else nodes[at].left
+                leaves[n_splits + 1 + pattern] = at - n_splits

@@ -1,0 +1,255 @@
+"""Decide which leaves to split next. One loop serves every growth order.
+
+Leaves that can be split wait in a heap. Leaf-wise growth takes the one that gains most. The other
+orders take the shallowest, as many at a time as there is room for.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.binning.fields import Fields
+from stagewise.native.bundle import Bundle
+from stagewise.native.hashing import mix, uniform
+from stagewise.native.jit import entry, inlined, kernel
+from stagewise.native.team import Board, Job, spread
+from stagewise.trees.histogram import Plan
+from stagewise.trees.partition import END, SPLIT, START
+
+LEAF = np.dtype([("depth", "i8"), ("slot", "i8"), ("n_rows", "i8"), ("split", SPLIT)])
+N_WAITING, N_FREE, N_REQUESTS, KEY = 0, 1, 2, 3  # Cells of `Frontier.state`.
+PARTS_PER_THREAD = 2
+_SMALLEST_PART = 512  # Rows. Each part costs a pass over the whole panel's bins.
+_SMALLEST_SHARED_SPLIT = 1024  # Rows worth waking the team for.
+
+
+class Frontier(Bundle):
+    board: Board
+    splitter: Job
+    builder: Job
+    level_searcher: Job
+    plan: Plan
+    fields: Fields
+    bounds: NDArray[np.int32]
+    splits: NDArray[np.void]
+    n_splits: NDArray[np.int64]
+    candidates: NDArray[np.void]
+    allowed: NDArray[np.uint8]
+    level_slots: NDArray[np.int64]
+    leaves: NDArray[np.void]
+    waiting: NDArray[np.int64]  # A binary heap of leaves.
+    free_slots: NDArray[np.int64]
+    state: NDArray[np.int64]
+    by_level: int
+    symmetric: int
+    most_at_once: int
+    max_depth: int
+    min_rows: int
+    n_sampled_features: int
+    seed: int
+
+
+@entry
+def grow(frontier: Frontier, tree: int) -> None:
+    """Choose a tree's splits. The last of them are left for the caller to apply to the rows."""
+    state, leaves, n_slots = frontier.state, frontier.leaves, len(frontier.free_slots)
+    for slot in range(n_slots):
+        frontier.free_slots[slot] = n_slots - 1 - slot
+    state[N_WAITING], state[N_FREE], state[N_REQUESTS] = 0, n_slots, 0
+    state[KEY] = mix(frontier.seed, tree)
+    frontier.n_splits[0] = n_splits = first_new = 0
+    _count_rows(frontier, 0)
+    leaves[0].depth = 0
+    _request(frontier, 0, -1)
+    while True:
+        if state[N_REQUESTS]:
+            _run(frontier, frontier.builder, _plan_parts(frontier))
+            _queue_leaves(frontier, first_new, n_splits)
+        first_new, n_rows, depth = n_splits, 0, leaves[frontier.waiting[0]].depth
+        while (
+            state[N_WAITING]
+            and n_splits + 1 < len(leaves)
+            and n_splits - first_new < frontier.most_at_once
+            and leaves[frontier.waiting[0]].depth == depth
+        ):
+            leaf = leaves[_pop(frontier)]
+            frontier.splits[n_splits] = leaf.split
+            n_splits, n_rows = n_splits + 1, n_rows + leaf.n_rows
+            leaves[n_splits].depth = leaf.depth = depth + 1
+            leaves[n_splits].slot = -1
+        frontier.n_splits[0], state[N_REQUESTS] = n_splits, 0
+        if n_splits == first_new or n_splits + 1 == len(leaves):
+            return
+        if depth + 1 < frontier.max_depth:
+            shared = n_rows >= _SMALLEST_SHARED_SPLIT
+            job = frontier.splitter
+            spread(frontier.board, job.function, job.work, len(frontier.bounds), shared)
+            for split in range(first_new, n_splits):
+                _request_children(frontier, frontier.splits[split].leaf, split + 1)
+
+
+@inlined
+def _run(frontier: Frontier, job: Job, n_tasks: int) -> None:
+    spread(frontier.board, job.function, job.work, n_tasks, True)
+
+
+@inlined
+def _count_rows(frontier: Frontier, leaf: int) -> int:
+    n_rows = 0
+    for stretch in range(len(frontier.bounds)):
+        n_rows += frontier.bounds[stretch, leaf, END] - frontier.bounds[stretch, leaf, START]
+    frontier.leaves[leaf].n_rows = n_rows
+    return n_rows
+
+
+@inlined
+def _release(frontier: Frontier, leaf: Any) -> None:
+    if leaf.slot >= 0:
+        frontier.free_slots[frontier.state[N_FREE]] = leaf.slot
+        frontier.state[N_FREE] += 1
+        leaf.slot = -1
+
+
+@kernel
+def _request_children(frontier: Frontier, left: int, right: int) -> None:
+    """Build the smaller child, and leave the larger to subtraction if the parent was kept."""
+    leaves, slot = frontier.leaves, frontier.leaves[left].slot
+    is_smaller = _count_rows(frontier, left) < _count_rows(frontier, right)
+    small, large = (left, right) if is_smaller else (right, left)
+    leaves[left].slot = -1
+    leaves[large].slot = slot
+    if leaves[large].n_rows < 2 * frontier.min_rows:
+        _release(frontier, leaves[large])
+        return
+    _request(frontier, small, slot)
+    if slot < 0:
+        _request(frontier, large, -1)
+    else:
+        _sample_features(frontier, large)
+
+
+@kernel
+def _request(frontier: Frontier, leaf: int, sibling_slot: int) -> None:
+    state, own = frontier.state, frontier.leaves[leaf]
+    request = frontier.plan.requests[state[N_REQUESTS]]
+    state[N_REQUESTS] += 1
+    state[N_FREE] -= 1
+    request.leaf, request.sibling_slot, request.n_rows = leaf, sibling_slot, own.n_rows
+    request.slot = own.slot = frontier.free_slots[state[N_FREE]]
+    _sample_features(frontier, leaf)
+
+
+@kernel
+def _sample_features(frontier: Frontier, leaf: int) -> None:
+    """Draw the fields that a leaf may split on, in the order of their features."""
+    own, wanted = frontier.leaves[leaf], frontier.n_sampled_features
+    allowed, left = frontier.allowed[own.slot], len(frontier.fields.table)
+    if wanted < left:
+        key = mix(mix(frontier.state[KEY], 1 + own.depth), 0 if frontier.symmetric else leaf)
+        for feature in range(len(allowed)):
+            if allowed[feature] != UNSPLITTABLE:
+                drawn = uniform(key, feature) * left < wanted
+                allowed[feature], wanted, left = drawn, wanted - drawn, left - 1
+
+
+UNSPLITTABLE = 2  # In `Frontier.allowed`, a feature that has no field.
+
+
+@kernel
+def _plan_parts(frontier: Frontier) -> int:
+    """Cut the requested histograms into tasks that keep every thread busy."""
+    plan, n_threads = frontier.plan, len(frontier.board.workers)
+    n_panels, n_stretches = len(frontier.fields.panel_starts) - 1, len(frontier.bounds)
+    n_rows, n_tasks, n_spares = 1, 0, 0
+    for request in range(frontier.state[N_REQUESTS]):
+        n_rows += plan.requests[request].n_rows
+    part_rows = max(_SMALLEST_PART, n_rows * n_panels // (PARTS_PER_THREAD * n_threads) + 1)
+    for request in range(frontier.state[N_REQUESTS]):
+        n_parts = min(n_threads, 1 + plan.requests[request].n_rows // part_rows)
+        for panel in range(n_panels):
+            plan.parts_done[n_spares] = 0
+            for index in range(n_parts):
+                part = plan.parts[n_tasks]
+                part.request, part.panel, part.index = request, panel, index
+                part.n_parts, part.first_spare = n_parts, n_spares
+                part.first_stretch = n_stretches * index // n_parts
+                part.end_stretch = n_stretches * (index + 1) // n_parts
+                n_tasks += 1
+            n_spares += n_parts - 1
+    return n_tasks
+
+
+@kernel
+def _queue_leaves(frontier: Frontier, first_new: int, n_splits: int) -> None:
+    """Queue the leaves that the splits from `first_new` on have made, or else the root."""
+    leaves, level_slots = frontier.leaves, frontier.level_slots
+    if frontier.symmetric:
+        # A leaf that gained nothing from its level's cut still takes part in the next level.
+        level_slots[0] = 0
+        for leaf in range(n_splits + 1):
+            leaves[leaf].depth = leaves[n_splits].depth
+            if leaves[leaf].slot >= 0:
+                _sample_features(frontier, leaf)
+                level_slots[0] += 1
+                level_slots[level_slots[0]] = leaves[leaf].slot
+        _run(frontier, frontier.level_searcher, len(frontier.fields.panel_starts) - 1)
+    everyone = frontier.symmetric or not n_splits
+    for turn in range(n_splits + 1 if everyone else 2 * (n_splits - first_new)):
+        split = first_new + turn // 2
+        leaf = turn if everyone else split + 1 if turn % 2 else frontier.splits[split].leaf
+        own = leaves[leaf]
+        if own.slot < 0:
+            continue
+        panels, table = frontier.candidates[own.slot], frontier.fields.table
+        best = panels[0]
+        for panel in range(1, len(panels)):
+            other = panels[panel]
+            earlier = table[other.field].feature < table[best.field].feature
+            if other.rank > best.rank or (other.rank == best.rank and earlier):
+                best = other
+        if best.gain > 0.0:
+            chosen = own.split
+            chosen.leaf, chosen.gain, chosen.field = leaf, best.gain, best.field
+            chosen.last_bin, chosen.missing_left = best.last_bin, best.missing_left
+            _push(frontier, leaf)
+        # Short of slots, a leaf gives up its histogram, and both its children will be built.
+        crowded = frontier.state[N_FREE] < 2 * frontier.most_at_once
+        needless = best.gain == 0.0 or own.depth + 1 == frontier.max_depth
+        if not frontier.symmetric and (needless or crowded):
+            _release(frontier, own)
+
+
+@inlined
+def _precedes(frontier: Frontier, first: int, second: int) -> bool:
+    one, other = frontier.leaves[first], frontier.leaves[second]
+    if frontier.by_level and one.depth != other.depth:
+        return one.depth < other.depth  # type: ignore[no-any-return]
+    gain, other_gain = one.split.gain, other.split.gain
+    return gain > other_gain or (gain == other_gain and first < second)  # type: ignore
+
+
+@inlined
+def _push(frontier: Frontier, leaf: int) -> None:
+    heap, position = frontier.waiting, frontier.state[N_WAITING]
+    frontier.state[N_WAITING] += 1
+    while position and _precedes(frontier, leaf, heap[(position - 1) >> 1]):
+        heap[position] = heap[(position - 1) >> 1]
+        position = (position - 1) >> 1
+    heap[position] = leaf
+
+
+@inlined
+def _pop(frontier: Frontier) -> int:
+    heap, size = frontier.waiting, frontier.state[N_WAITING] - 1
+    frontier.state[N_WAITING] = size
+    first: int = heap[0]
+    moved, position = heap[size], 0
+    while 2 * position + 1 < size:
+        child = 2 * position + 1
+        child += child + 1 < size and _precedes(frontier, heap[child + 1], heap[child])
+        if not _precedes(frontier, heap[child], moved):
+            break
+        heap[position], position = heap[child], child
+    heap[position] = moved
+    return first

@@ -1,0 +1,201 @@
+"""Sum the rows of a leaf by field and bin.
+
+Histograms are cumulative: position b holds bins 0 to b, and the positions after the last bin hold
+the leaf's total with missing values. They add and subtract like plain ones. All sums here are of
+64-bit words, and a word holds one wide channel or two narrow ones.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.binning.codes import SparseCodes
+from stagewise.binning.fields import LANE_PITCH, Fields
+from stagewise.native.bundle import Bundle, Constant
+from stagewise.native.jit import Entry, entry, inlined, kernel
+from stagewise.native.lanes import load, repeat, store
+from stagewise.native.machine import atomic_add, call_task, prefetch
+from stagewise.native.team import Job
+from stagewise.trees.partition import END, START, Partition
+
+BATCH = 2048  # Rows taken together: they stay in cache from one group of lanes to the next.
+AHEAD = 24
+_PASS_WORDS = 4  # Sixteen lanes' tallies fill the first-level cache.
+
+# One leaf's histogram for one panel is a piece. A large piece is shared out in parts, by stretch;
+# the first goes straight to the leaf's slot, and the others to spare buffers.
+PART = np.dtype(
+    [
+        ("request", "i8"),
+        ("panel", "i8"),
+        ("first_stretch", "i8"),
+        ("end_stretch", "i8"),
+        ("index", "i8"),
+        ("n_parts", "i8"),
+        ("first_spare", "i8"),
+    ]
+)
+REQUEST = np.dtype([("leaf", "i8"), ("slot", "i8"), ("sibling_slot", "i8"), ("n_rows", "i8")])
+
+
+class Plan(Bundle):
+    """The histograms that the grower wants next."""
+
+    requests: NDArray[np.void]
+    parts: NDArray[np.void]
+    parts_done: NDArray[np.int64]  # By first spare buffer.
+
+
+class Building(Bundle):
+    plan: Plan
+    fields: Fields
+    partition: Partition
+    quanta: NDArray[np.int64]
+    n_words: Constant
+    histograms: NDArray[np.int64]  # (slot, position and word)
+    spares: NDArray[np.int64]
+    tallies: NDArray[np.int64]  # Each worker's plain histogram of a panel; zero between tasks.
+    batches: NDArray[np.int64]
+    when_built: Job  # Called on a piece's last part, while the piece is still in cache.
+
+    def job(self) -> Job:
+        is_sparse = isinstance(self.partition.codes, SparseCodes)
+        return Job.of(_build_sparse_part if is_sparse else _build_part, self)
+
+
+@inlined
+def _add_at(work: Building, sums: Any, position: int, words: Any) -> None:
+    store(sums, position * work.n_words, load(sums, position * work.n_words, work.n_words) + words)
+
+
+@inlined
+def _add_word(work: Building, tally: Any, word: int, codes: int, quanta: Any) -> None:
+    # One load for four codes: the processor runs out of loads before it runs out of shifts.
+    lane = 4 * word * LANE_PITCH
+    _add_at(work, tally, lane + (codes & 255), quanta)
+    _add_at(work, tally, lane + LANE_PITCH + (codes >> 8 & 255), quanta)
+    _add_at(work, tally, lane + 2 * LANE_PITCH + (codes >> 16 & 255), quanta)
+    _add_at(work, tally, lane + 3 * LANE_PITCH + (codes >> 24), quanta)
+
+
+@kernel
+def tally_rows(work: Building, panel: int, rows: Any, n_rows: int, tally: Any) -> None:
+    by_row: Any = work.partition.codes.by_row[panel]  # type: ignore[union-attr]
+    quanta, words_left = work.quanta, work.fields.n_lanes // 4
+    first_word = 0
+    while words_left:
+        n_words = words_left if words_left <= _PASS_WORDS else min(_PASS_WORDS, words_left // 2)
+        lanes = tally[4 * first_word * LANE_PITCH * work.n_words :]
+        for position in range(n_rows):
+            row, coming = rows[position], rows[position + AHEAD]
+            prefetch(by_row[coming], first_word)
+            prefetch(quanta, coming * work.n_words)
+            codes, own = by_row[row][first_word:], load(quanta, row * work.n_words, work.n_words)
+            _add_word(work, lanes, 0, codes[0], own)
+            if n_words > 1:
+                _add_word(work, lanes, 1, codes[1], own)
+            if n_words > 2:
+                _add_word(work, lanes, 2, codes[2], own)
+            if n_words > 3:
+                _add_word(work, lanes, 3, codes[3], own)
+        first_word, words_left = first_word + n_words, words_left - n_words
+
+
+@kernel
+def complete_tally(work: Building, position: int, tally: Any) -> None:
+    """Take a field that shares its lane out of the lane's tally."""
+    field, n_words = work.fields.table[position], work.n_words
+    lane, digit, count = tally[field.lane * LANE_PITCH * n_words :], 0, 0
+    run = repeat(tally, 0, n_words)
+    for code in range(field.shared):
+        run, count = run + load(lane, code * n_words, n_words), count + 1
+        if count == field.stride:
+            _add_at(work, tally, field.source + digit, run)
+            run, count = repeat(tally, 0, n_words), 0
+            digit = digit + 1 if digit + 1 < field.radix else 0
+    if field.shared == field.stride * field.radix:  # The lane's last field.
+        for word in range(field.shared * n_words):
+            lane[word] = 0
+
+
+@kernel
+def _tally_sparse_rows(work: Building, panel: int, rows: Any, n_rows: int, tally: Any) -> None:
+    codes: Any = work.partition.codes
+    starts, sources = codes.row_starts[panel], codes.sources
+    for position in range(n_rows):
+        row = rows[position]
+        own = load(work.quanta, row * work.n_words, work.n_words)
+        _add_at(work, tally, work.fields.tally_size, own)
+        for value in range(starts[row], starts[row + 1]):
+            _add_at(work, tally, sources[value], own)
+
+
+@kernel
+def _complete_sparse_tally(work: Building, position: int, tally: Any) -> None:
+    """Give the zero bin what the stored values leave of the total."""
+    codes: Any = work.partition.codes
+    field, n_words = work.fields.table[position], work.n_words
+    rest = load(tally, work.fields.tally_size * n_words, n_words)
+    for source in range(field.source, field.source + field.radix):
+        rest -= load(tally, source * n_words, n_words)
+    _add_at(work, tally, field.source + codes.zero_codes[position], rest)
+
+
+@entry
+def _build_part(work: Building, task: int, worker: int) -> None:
+    part, fields, partition = work.plan.parts[task], work.fields, work.partition
+    request = work.plan.requests[part.request]
+    tally, batch, n_batched = work.tallies[worker], work.batches[worker], 0
+    for stretch in range(part.first_stretch, part.end_stretch):
+        first_row, bounds = partition.first_rows[stretch], partition.bounds[stretch, request.leaf]
+        rows = partition.order[first_row + bounds[START] : first_row + bounds[END]]
+        while True:
+            count = min(len(rows), BATCH + AHEAD - n_batched)
+            for position in range(count):
+                batch[n_batched + position] = first_row + rows[position]
+            rows, n_batched = rows[count:], n_batched + count
+            is_last = not len(rows) and stretch + 1 == part.end_stretch
+            if not (len(rows) or is_last):
+                break
+            tally_rows(work, part.panel, batch, n_batched if is_last else BATCH, tally)
+            if is_last:
+                break
+            for position in range(AHEAD):
+                batch[position] = batch[BATCH + position]
+            n_batched = AHEAD
+
+    first_field, end_field = fields.panel_starts[part.panel], fields.panel_starts[part.panel + 1]
+    n_words, origin = work.n_words, fields.table[first_field].start
+    piece = work.histograms[request.slot][origin * n_words :]
+    target = work.spares[part.first_spare + part.index - 1] if part.index else piece
+    end = 0
+    for position in range(first_field, end_field):
+        complete_tally(work, position, tally)
+        field = fields.table[position]
+        end = (field.start - origin + field.size) * n_words
+        bins = tally[field.source * n_words : (field.source + field.size) * n_words]
+        sums, run = target[end - len(bins) : end], repeat(tally, 0, n_words)
+        for index in range(field.size):
+            run += load(bins, index * n_words, n_words)
+            store(sums, index * n_words, run)
+        for word in range(len(bins)):
+            bins[word] = 0
+    # Lanes that only pad the row tallied everything in their first bin, as did a sparse total.
+    for lane in range(fields.n_lanes):
+        store(tally, lane * LANE_PITCH * n_words, repeat(tally, 0, n_words))
+    store(tally, fields.tally_size * n_words, repeat(tally, 0, n_words))
+
+    if part.n_parts > 1:
+        if atomic_add(work.plan.parts_done, part.first_spare, 1) + 1 < part.n_parts:
+            return
+        for spare in range(part.first_spare, part.first_spare + part.n_parts - 1):
+            other = work.spares[spare]
+            for word in range(end):
+                piece[word] += other[word]
+    call_task(work.when_built.function, work.when_built.work, task, worker)
+
+
+_build_sparse_part: Entry = _build_part.using(
+    tally_rows=_tally_sparse_rows, complete_tally=_complete_sparse_tally
+)

@@ -1,0 +1,111 @@
+"""Keep track of which rows are in which leaf, a stretch of rows at a time.
+
+A tree is a list of splits. Split j moves some rows of one leaf into the new leaf j + 1.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.binning.codes import Codes, SparseCodes, sparse_column
+from stagewise.binning.codes import dense_column as column_codes
+from stagewise.native.bundle import Bundle, aligned_zeros
+from stagewise.native.jit import Entry, entry, kernel
+from stagewise.native.machine import call_task
+from stagewise.native.team import Job
+
+SPLIT = np.dtype(
+    [("leaf", "i4"), ("field", "i4"), ("last_bin", "i4"), ("missing_left", "i4"), ("gain", "f8")]
+)
+START, END = 0, 1
+_LONGEST_STRETCH = 65_536  # Rows are numbered within their stretch, in 16 bits.
+
+
+class Partition(Bundle):
+    codes: Codes
+    first_rows: NDArray[np.int64]  # Of each stretch, then the number of rows.
+    order: NDArray[np.uint16]  # Each stretch's rows, grouped by leaf.
+    bounds: NDArray[np.int32]  # (stretch, leaf, START or END) in that stretch's order.
+    leaf_of_row: NDArray[np.uint16]
+    splits: NDArray[np.void]
+    n_splits: NDArray[np.int64]  # One cell.
+    n_applied: NDArray[np.int64]  # For each stretch, how many splits its rows have been through.
+    spare_rows: NDArray[np.uint16]
+    spare_codes: NDArray[np.uint8]
+
+    @classmethod
+    def of(cls, codes: Codes, max_leaves: int, n_threads: int) -> "Partition":
+        n_rows = codes.n_rows
+        n_stretches = n_threads * -(-n_rows // (n_threads * _LONGEST_STRETCH))
+        longest = 64 * (n_rows // n_stretches // 64 + 2)
+        return cls(
+            codes,
+            first_rows=np.arange(n_stretches + 1) * n_rows // n_stretches,
+            order=np.empty(n_rows, np.uint16),
+            bounds=aligned_zeros((n_stretches, max_leaves + 8, 2), np.int32),
+            leaf_of_row=np.zeros(n_rows, np.uint16),
+            splits=np.zeros(max_leaves, SPLIT),
+            n_splits=np.zeros(1, np.int64),
+            n_applied=np.zeros(n_stretches, np.int64),
+            spare_rows=np.empty((n_threads, longest), np.uint16),
+            spare_codes=np.empty((n_threads, longest), np.uint8),
+        )
+
+    @property
+    def n_stretches(self) -> int:
+        return len(self.n_applied)
+
+    def splitter(self) -> Job:
+        """The job that takes a stretch through the splits that are new to it."""
+        is_sparse = isinstance(self.codes, SparseCodes)
+        return Job.of(_apply_sparse_splits if is_sparse else _apply_splits, self)
+
+
+@entry
+def _apply_splits(partition: Partition, stretch: int, worker: int) -> None:
+    first_row, end_row = partition.first_rows[stretch], partition.first_rows[stretch + 1]
+    order, bounds = partition.order[first_row:end_row], partition.bounds[stretch]
+    moved, spare = partition.spare_rows[worker], partition.spare_codes[worker][: len(order)]
+    for index in range(partition.n_applied[stretch], partition.n_splits[0]):
+        split = partition.splits[index]
+        start, end = bounds[split.leaf, START], bounds[split.leaf, END]
+        rows = order[start:end]
+        column = column_codes(partition.codes, split.field, first_row, spare)  # type: ignore
+        # The missing code is the largest byte: adding one wraps it round to the smallest.
+        shift = split.missing_left
+        last_left = split.last_bin + shift
+        n_left, n_right = 0, 0
+        for position in range(len(rows)):
+            row = rows[position]
+            rows[n_left] = moved[n_right] = row
+            goes_right = np.uint8(column[row] + shift) > np.uint8(last_left)
+            n_left += 1 - goes_right
+            n_right += goes_right
+        for position in range(n_right):
+            rows[n_left + position] = moved[position]
+        bounds[split.leaf, END] = bounds[index + 1, START] = start + n_left
+        bounds[index + 1, END] = end
+    partition.n_applied[stretch] = partition.n_splits[0]
+
+
+_apply_sparse_splits: Entry = _apply_splits.using(column_codes=sparse_column)
+
+
+@kernel
+def restart(partition: Partition, stretch: int, start: int, end: int) -> None:
+    """Make `order[start:end]` of a stretch the root."""
+    partition.bounds[stretch, 0, START], partition.bounds[stretch, 0, END] = start, end
+    partition.n_applied[stretch] = 0
+
+
+@kernel
+def label_rows(partition: Partition, splitter: Job, stretch: int, worker: int) -> None:
+    """Finish a stretch's splits, and record the leaf of every row under its root."""
+    call_task(splitter.function, splitter.work, stretch, worker)
+    first_row, bounds = partition.first_rows[stretch], partition.bounds[stretch]
+    order: Any = partition.order[first_row:]
+    labels = partition.leaf_of_row[first_row:]
+    for leaf in range(partition.n_splits[0] + 1):
+        for position in range(bounds[leaf, START], bounds[leaf, END]):
+            labels[order[position]] = leaf
