@@ -1,0 +1,104 @@
+"""The ``stagewise`` command. Each command imports what it needs when it runs."""
+
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from stagewise.cli.evaluate import evaluate
+from stagewise.cli.fit import fit
+from stagewise.cli.options import with_option_groups
+from stagewise.cli.predict import predict
+from stagewise.cli.terminal import complain, note
+from stagewise.cli.trace import trace
+
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+app = typer.Typer(add_completion=False)
+for command in (fit, predict, evaluate, trace):
+    app.command()(with_option_groups(command))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"stagewise {version('stagewise')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _stagewise(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Train boosted models on tables in files, and predict with them."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line and give its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(str(message))
+            return _invoke(list(arguments) or ["--help"])
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output once more as it exits, and would report the failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except typer.TyperException as error:
+        complain(error.format_message())
+        return error.exit_code
+    except Exception as error:
+        if os.environ.get("STAGEWISE_TRACEBACK"):
+            raise
+        if isinstance(error.__cause__, KeyboardInterrupt):  # As DuckDB reports Ctrl-C.
+            return _INTERRUPTED
+        complain(_explain(error))
+        return 1
+
+
+def _invoke(arguments: list[str]) -> int:
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("stagewise", arguments) as context:
+            command.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    return 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    if isinstance(error, ValueError | TypeError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this table."
+    return f"Unexpected {type(error).__name__} (set STAGEWISE_TRACEBACK=1 to see where): {error}"
+
+
+class _WithoutPandas:
+    """Arrow imports pandas wherever it is installed, which serving would wait for in vain."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def main() -> NoReturn:
+    # Unwind on a kill too, so that temporary files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    if sys.argv[1:2] in (["predict"], ["evaluate"]):
+        sys.meta_path.insert(0, _WithoutPandas())
+    sys.exit(run(sys.argv[1:]))

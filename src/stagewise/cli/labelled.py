@@ -1,0 +1,90 @@
+"""Read a file that has the true values, to judge a saved model on it."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from stagewise.cli.levels import Levels
+from stagewise.cli.options import FileOptions
+from stagewise.cli.serving import ServedModel
+from stagewise.cli.tables.columns import Kind, Request, find_columns, has_column
+from stagewise.cli.terminal import counted, listed, note
+from stagewise.data import as_numbers, as_weights
+
+
+class LabelledRows(NamedTuple):
+    inputs: pa.Table
+    truth: NDArray[Any]
+    """Values, or positions among the model's classes; one past the last is any other class."""
+    weights: NDArray[np.float64] | None
+
+
+def drop_unlabelled(table: pa.Table, labels: pa.ChunkedArray, target: str) -> pa.Table:
+    """Leave out, and say so, the rows whose target is missing."""
+    gaps = pc.is_null(labels, nan_is_null=True)
+    count = pc.sum(gaps, min_count=0).as_py()
+    if count == len(table):
+        cause = f"has no value in column {target!r}" if count else "has no rows of data"
+        raise ValueError(f"The file {cause}.")
+    if count:
+        note(f"Left out {counted(count, 'row')} with no value for {target!r}.")
+        return table.filter(pc.invert(gaps))
+    return table
+
+
+def read_labelled(
+    served: ServedModel, path: Path, options: FileOptions, target: str | None, weight: str | None
+) -> LabelledRows:
+    target = target or served.record.target
+    if target is None:
+        raise ValueError("The model was saved from Python, so name the true values with --target.")
+    levels = None if served.classes is None else Levels(served.classes.tolist())
+
+    with served.open(path, options, [target]) as source:
+        if weight is None and served.record.weight is not None:
+            if has_column(source, served.record.weight):
+                weight = served.record.weight
+            else:
+                note(f"The file has no column {served.record.weight!r}, so rows weigh the same.")
+        [target] = find_columns(source, [target])
+        extra = levels.requests(target) if levels else [Request(target, Kind.NUMBER)]
+        if weight is not None:
+            [weight] = find_columns(source, [weight])
+            extra.append(Request(weight, Kind.NUMBER))
+
+        batches = []
+        for inputs, columns in served.read(source, extra):
+            labels = levels.respell(*columns[:2]) if levels else columns[0]
+            batches.append(inputs.append_column("", labels).append_column("", columns[-1]))
+    table = pa.concat_tables(batches)
+    table = drop_unlabelled(table, table.columns[-2], target)
+    *_, labels, weights = table.columns
+
+    n_rows = len(table)
+    return LabelledRows(
+        table.select(range(table.num_columns - 2)),
+        _class_codes(labels, levels, target)
+        if levels
+        else as_numbers(labels, f"Column {target!r}", n_rows),
+        None if weight is None else as_weights(weights, f"Column {weight!r}", n_rows),
+    )
+
+
+def _class_codes(labels: pa.ChunkedArray, levels: Levels, target: str) -> NDArray[Any]:
+    codes = pc.index_in(labels, levels.texts)
+    if codes.null_count:
+        unknown = listed(pc.unique(labels.filter(codes.is_null())).to_pylist())
+        if codes.null_count == len(codes):
+            raise ValueError(
+                f"Column {target!r} holds {unknown}, but the model's classes are "
+                f"{listed(levels.texts.to_pylist())}."
+            )
+        note(
+            f"The model never saw {unknown} in column {target!r}, so it is counted wrong on "
+            f"{counted(codes.null_count, 'row')}."
+        )
+    return np.asarray(codes.fill_null(len(levels.texts)))

@@ -1,0 +1,131 @@
+"""A saved model, and a file read the way that model needs it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+import stagewise
+from stagewise.cli.levels import Levels, as_text
+from stagewise.cli.options import FileOptions
+from stagewise.cli.record import TrainingRecord
+from stagewise.cli.tables.columns import Kind, Request, Source, find_columns
+from stagewise.cli.tables.reading import open_table
+from stagewise.cli.terminal import counted, note
+
+_KINDS = {"number": Kind.NUMBER, "boolean": Kind.NUMBER, "date": Kind.DATE, "time": Kind.TIME}
+_ENOUGH_TO_DOUBT = 20
+
+
+class ServedModel:
+    def __init__(self, path: Path) -> None:
+        self.model: Any = stagewise.load(path)
+        self.record = TrainingRecord.from_metadata(self.model.metadata_)
+        self.classes: NDArray[Any] | None = getattr(self.model, "classes_", None)
+        schema = self.model.schema_
+        self._is_named = schema.names is not None
+        self._readings = schema.describe()
+        self._names: list[str] = [reading.name for reading in self._readings]
+        self._levels = {
+            entry["column"]: Levels(entry["levels"])
+            for entry in schema.to_state()[0]["encoders"]
+            if entry.get("levels")
+        }
+
+    @contextmanager
+    def open(self, path: Path, options: FileOptions, also: Sequence[str]) -> Iterator[Source]:
+        """Open a file that has the model's columns and perhaps ``also`` some others."""
+        expected = [*self._names, *also]
+        with open_table(path, options, expected, self.record.conventions) as source:
+            by_place = options.header is False or not self.record.has_header
+            if self._is_named and by_place and not source.has_header:
+                source.names = self._names_by_place(len(source.names))
+            yield source
+
+    def read(
+        self, source: Source, extra: Sequence[Request]
+    ) -> Iterator[tuple[pa.Table, list[pa.ChunkedArray]]]:
+        """Give each batch as the model's inputs and the ``extra`` columns."""
+        columns = self._find_inputs(source, [request.column for request in extra])
+        requests = list(extra)
+        for place, (column, reading) in enumerate(zip(columns, self._readings, strict=True)):
+            if place in self._levels:
+                requests += self._levels[place].requests(column)
+            else:
+                requests.append(Request(column, _KINDS.get(reading.kind, Kind.TEXT)))
+
+        for count, batch in enumerate(source.read(requests)):
+            arrays = iter(batch.columns[len(extra) :])
+            inputs = [
+                self._categories(place, next(arrays), next(arrays), is_first=count == 0)
+                if place in self._levels
+                else next(arrays)
+                for place in range(len(columns))
+            ]
+            yield pa.table(inputs, names=self._names), batch.columns[: len(extra)]
+
+    def predict(self, inputs: pa.Table) -> NDArray[np.float64]:
+        """Give a classifier's probabilities or a regressor's values."""
+        if not len(inputs):
+            return np.empty(0 if self.classes is None else (0, len(self.classes)))
+        method = self.model.predict if self.classes is None else self.model.predict_proba
+        return np.asarray(method(inputs))
+
+    def prediction_columns(self, inputs: pa.Table) -> dict[str, Any]:
+        values = self.predict(inputs)
+        if self.classes is None:
+            if values.ndim == 1:
+                return {"prediction": values}
+            return {f"prediction_{at + 1}": column for at, column in enumerate(values.T)}
+        labels = pa.array(self.classes)
+        names = [f"probability_{label}" for label in as_text(labels).to_pylist()]
+        return {"prediction": labels.take(values.argmax(axis=1))} | dict(
+            zip(names, values.T, strict=True)
+        )
+
+    def _names_by_place(self, width: int) -> list[str]:
+        columns = self.record.columns
+        without_target = [name for name in columns if name != self.record.target]
+        for names in (columns, without_target, self._names):
+            if len(names) == width:
+                note("The file has no header, so its columns are taken in the training order.")
+                return names
+        raise ValueError(
+            f"The file has no header and {counted(width, 'column')}, but the model was trained "
+            f"on {len(columns or self._names)}; add a header that names them."
+        )
+
+    def _find_inputs(self, source: Source, others: list[str]) -> list[str]:
+        if self._is_named:
+            return find_columns(source, self._names)
+        columns = source.names
+        if len(columns) != len(self._names):
+            columns = [name for name in columns if name not in others]
+        if len(columns) != len(self._names):
+            raise ValueError(
+                f"The model was trained on {counted(len(self._names), 'column')} without names, "
+                f"so the file must have just those, in order; it has {len(columns)}."
+            )
+        return columns
+
+    def _categories(
+        self, place: int, written: pa.ChunkedArray, understood: pa.ChunkedArray, is_first: bool
+    ) -> pa.ChunkedArray:
+        levels = self._levels[place]
+        # The model matches a typed file's numbers and dates to its levels by value.
+        is_typed = pa.types.is_primitive(written.type) or pa.types.is_decimal(written.type)
+        values = written if is_typed else levels.respell(written, understood)
+        if is_first and len(values) - values.null_count >= _ENOUGH_TO_DOUBT:
+            found = levels.find(written, understood)
+            if found.null_count == len(found):
+                note(
+                    f"Column {self._names[place]!r} has values such as "
+                    f"{pc.drop_null(values)[0].as_py()!r}, but none that the model knows, such as "
+                    f"{levels.texts[0].as_py()!r}."
+                )
+        return values

@@ -1,0 +1,167 @@
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import stagewise
+
+SHARED = Path(__file__).parents[3] / "shared" / "data" / "csv"
+
+
+def test_it_reports_columns_task_and_scores(trained):
+    lines = {line.split()[0]: line.split()[1:] for line in trained.out.splitlines() if line}
+    kinds = {name: lines[name][0] for name in ("id", "price", "code", "day", "returned")}
+    assert list(kinds.values()) == ["ignored", "number", "category", "date", "target"]
+    assert "Task: classification" in trained.out
+    assert "20 rounds, refitted on all 400 rows" in trained.out
+    model, baseline = trained.scores["accuracy"]
+    assert model > 0.8 > baseline
+
+
+def test_the_saved_model_is_the_one_python_fits_on_all_rows(cli, orders):
+    pq.write_table(orders, "orders.parquet")
+    inputs = orders.select(["price", "code", "day"])
+    model = stagewise.BoostClassifier(n_estimators=5, max_depth=2, l2=3)
+    expected = model.fit(inputs, orders["returned"]).predict_proba(inputs)
+    for name in ("orders.csv", "orders.parquet"):
+        cli(f"fit {name} --target Returned --ignore id --n-estimators 5 --max-depth 2 --l2 3")
+        np.testing.assert_array_equal(
+            stagewise.load("model.stagewise").predict_proba(inputs), expected
+        )
+
+
+@pytest.mark.parametrize("rounds", ["auto", "50"])
+def test_noise_scores_no_better_than_the_baseline(cli, save, rounds):
+    rng = np.random.default_rng(0)
+    save("noise.csv", {name: rng.normal(size=500) for name in "abcy"})
+    result = cli(f"fit noise.csv --target y --n-estimators {rounds}")
+    assert "Task: regression" in result.out
+    assert result.scores["r2"][0] < 0.03
+
+
+def test_groups_keep_near_copies_out_of_the_score(cli, save):
+    rng = np.random.default_rng(0)
+    person = np.repeat(np.arange(60), 8)
+    save(
+        "t.csv",
+        {"person": person, "x": rng.normal(size=60)[person], "y": rng.normal(size=60)[person]},
+    )
+    fit = "fit t.csv --target y --n-estimators 60"
+    assert cli(f"{fit} --ignore person").scores["r2"][0] > 0.8
+    assert cli(f"{fit} --group person").scores["r2"][0] < 0.2
+
+
+@pytest.mark.parametrize("rounds", ["auto", "30"])
+def test_time_scores_the_latest_rows_and_then_learns_from_them(cli, save, rounds):
+    days = np.random.default_rng(0).permutation(500)
+    save("t.csv", {"day": np.datetime64("2024-01-01") + days, "y": days})
+    result = cli(f"fit t.csv --target y --time day --n-estimators {rounds}")
+    assert "100 latest rows" in result.out
+    assert result.scores["mae"][1] == 250  # From the mean of 0..399 to that of 400..499.
+    assert result.scores["mae"][0] > 50
+    predictions = np.array(cli("predict model.stagewise t.csv").out.split()[1:], float)
+    assert predictions.max() > 450
+
+
+def test_a_class_that_appears_only_in_the_latest_rows(cli, save):
+    labels = ["b", "c"] * 40 + ["a"] * 20
+    save("t.csv", {"t": range(100), "x": [0, 1] * 50, "y": labels})
+    assert cli("fit t.csv --target y --time t --n-estimators 5").scores["accuracy"][0] == 0
+    assert list(stagewise.load("model.stagewise").classes_) == ["a", "b", "c"]
+
+
+def test_weights_are_used_and_are_not_an_input(cli, save):
+    save("t.csv", {"x": [1] * 100, "w": [3, 1] * 50, "y": [0, 8] * 50})
+    cli("fit t.csv --target y --task regression --weight w --n-estimators 3")
+    save("new.csv", {"x": [1]})
+    assert float(cli("predict model.stagewise new.csv").out.split()[1]) == pytest.approx(
+        2, abs=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "option", "classes"),
+    [
+        ([0.0, 1.0], "", [0, 1]),
+        ([True, False], "", [False, True]),
+        ([0.5, 1.5], "", ["0.5", "1.5"]),
+        ([3, 4, 5], "", None),
+        ([3, 4, 5], "--task classification", [3, 4, 5]),
+        ([0, 1], "--task regression", None),
+    ],
+)
+def test_the_choice_of_task(cli, save, values, option, classes):
+    save("t.csv", {"x": range(20 * len(values)), "y": values * 20})
+    cli(f"fit t.csv --target y --n-estimators 2 {option}")
+    found = getattr(stagewise.load("model.stagewise"), "classes_", None)
+    assert (found if found is None else found.tolist()) == classes
+    assert cli("evaluate model.stagewise t.csv").err == ""
+
+
+def test_rows_without_a_target_are_announced(cli, save):
+    save("t.csv", {"x": range(30), "y": [1, 2, None] * 10})
+    result = cli("fit t.csv --target y --n-estimators 2")
+    assert "Left out 10 rows with no value for 'y'" in result.err
+    assert "all 20 rows" in result.out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--target sold", "no column 'sold'"),
+        ("--target returned --ignore id,cost", "no column 'cost'"),
+        ("--target returned --ignore id,price,code,day", "no column to learn from"),
+        (
+            "--target returned --task regression",
+            "in column 'returned', data row 1, is not a number",
+        ),
+        ("--target price --weight price", "both target and weight"),
+        ("--target day", "holds dates"),
+        ("--target price --time returned", "--time needs dates or numbers"),
+        ("--target price --time day --group code", "not both"),
+        ("--target price --n-estimators many", "--n-estimators"),
+        ("--target price --learning-rate -1", "learning"),
+        ("--target price -o orders.csv", "overwrite an input"),
+        ("--target price -o nowhere/m.stagewise", "does not exist"),
+    ],
+)
+def test_refusals(cli, orders, tmp_path, options, message):
+    error = cli(f"fit orders.csv {options}", status=1).err.splitlines()[-1]
+    assert error.startswith("Error: ")
+    assert message in error
+    assert [path.name for path in tmp_path.iterdir()] == ["orders.csv"]
+
+
+def test_text_is_not_markup(cli, save):
+    save("t.csv", {"[bold]x\x1b[2J": range(20), "y": ["[red]a", "\x1b[1mb"] * 10})
+    out = cli("fit t.csv --target y --n-estimators 2").out
+    assert "[bold]x\\x1b[2J" in out
+    assert "[red]a" in out
+    assert "\x1b" not in out
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="needs the shared data")
+@pytest.mark.parametrize(
+    ("name", "target", "score"),
+    [
+        ("titanic", "Survived", "accuracy"),
+        ("horse-colic", "column24", "accuracy"),
+        ("winequality-red", "quality", "r2"),
+    ],
+)
+def test_real_files(cli, name, target, score):
+    Path("t.csv").write_bytes((SHARED / f"{name}.csv").read_bytes())
+    model, baseline = cli(f"fit t.csv --target {target} --n-estimators 30").scores[score]
+    assert model > baseline + 0.1
+
+
+@pytest.mark.parametrize("options", ["", "--holdout 0", "--n-estimators 300 --patience 3"])
+def test_early_stopping_ends_in_a_fit_on_all_rows(cli, orders, options):
+    cli(f"fit orders.csv --target returned --ignore id {options}")
+    saved = stagewise.load("model.stagewise")
+    assert saved.n_estimators_ < 300
+    inputs = orders.select(["price", "code", "day"])
+    model = stagewise.BoostClassifier(n_estimators=saved.n_estimators_)
+    model.fit(inputs, orders["returned"])
+    np.testing.assert_array_equal(saved.predict_proba(inputs), model.predict_proba(inputs))

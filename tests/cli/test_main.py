@@ -1,0 +1,64 @@
+import subprocess
+import sys
+
+import pytest
+
+import stagewise
+
+COMMAND = [sys.executable, "-m", "stagewise"]
+
+
+def modules_after(*arguments):
+    script = (
+        "import atexit, sys; from stagewise.cli import main;"
+        "atexit.register(lambda: print(*filter(sys.modules.get, sys.modules), file=sys.stderr));"
+        "main()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return set(done.stderr.split())
+
+
+def test_help_imports_nothing_heavy():
+    assert not modules_after("fit", "--help") & {"numpy", "pyarrow", "duckdb", "numba"}
+
+
+def test_predict_imports_neither_scikit_learn_nor_pandas(trained):
+    assert not modules_after("predict", "model.stagewise", "orders.csv") & {"sklearn", "pandas"}
+
+
+def test_pipes_on_both_sides_and_a_reader_that_stops(trained, tmp_path):
+    header, rows = (tmp_path / "orders.csv").read_bytes().split(b"\n", 1)
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, "predict", "model.stagewise", "-"], **pipes) as process:
+        process.stdin.write(header + b"\n" + rows * 50)
+        process.stdin.close()
+        assert process.stdout.readline().startswith(b"prediction,")
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 141
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("fit t.csv", 2, "--target"),
+        ("fit t.csv --target y --max-depth deep", 2, "--max-depth"),
+        ("fit t.csv --target y", 1, "No such file or directory: t.csv."),
+        ("fit . --target y", 1, "Is a directory"),
+        ("predict m.stagewise t.csv", 1, "m.stagewise"),
+    ],
+)
+def test_an_error_is_one_line(cli, line, status, message):
+    [error] = cli(line, status).err.splitlines()
+    assert message in error
+
+
+def test_an_interrupt_is_quiet(cli, monkeypatch):
+    def interrupt(path):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(stagewise, "load", interrupt)
+    assert cli("predict m.stagewise t.csv", status=130).err == ""
