@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -165,3 +166,32 @@ def test_early_stopping_ends_in_a_fit_on_all_rows(cli, orders, options):
     model = stagewise.BoostClassifier(n_estimators=saved.n_estimators_)
     model.fit(inputs, orders["returned"])
     np.testing.assert_array_equal(saved.predict_proba(inputs), model.predict_proba(inputs))
+
+
+def test_unusual_parquet_types(cli):
+    table = pa.table(
+        {
+            "view": pa.array(["a", "b", None] * 20, pa.string_view()),
+            "empty": pa.nulls(60),
+            "bytes": [b"\xff", b"a"] * 30,
+            "grade": [np.nan, 1, 2] * 20,
+            "nested": [[1]] * 60,
+            "constant": [5] * 60,
+            "y": pa.array(["p", "q", "q"] * 20).dictionary_encode(),
+        }
+    )
+    pq.write_table(table, "t.parquet")
+    assert "'nested' holds lists" in cli("fit t.parquet --target y", status=1).err
+    fit = "fit t.parquet --ignore nested --n-estimators 20 --target"
+    assert "'constant' is 5 in every row" in cli(f"{fit} constant", status=1).err
+    cli(f"{fit} y")
+    assert cli("evaluate model.stagewise t.parquet").scores["accuracy"][0] == 1
+    cli(f"{fit} grade")
+    assert "Left out 20 rows" in cli("evaluate model.stagewise t.parquet").err
+
+
+def test_a_column_that_was_empty_accepts_anything_later(cli):
+    Path("t.csv").write_text("x,remark,y\n" + "1,,a\n2,,b\n" * 10)
+    cli("fit t.csv --target y --n-estimators 5")
+    Path("new.csv").write_text("x,remark\n2,urgent\n")
+    assert cli("predict model.stagewise new.csv").out.split()[1].startswith("b,")

@@ -59,7 +59,7 @@ def run(arguments: Sequence[str]) -> int:
     except Exception as error:
         if os.environ.get("STAGEWISE_TRACEBACK"):
             raise
-        if isinstance(error.__cause__, KeyboardInterrupt):  # As DuckDB reports Ctrl-C.
+        if "Query interrupted" in str(error):  # DuckDB replaces the KeyboardInterrupt.
             return _INTERRUPTED
         complain(_explain(error))
         return 1

@@ -12,6 +12,8 @@ _PLAIN_NUMBER = r"^(-?(0|[1-9]\d*)(\.\d+)?|true|false)$"
 
 
 def as_text(values: pa.Array) -> pa.Array:
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
     return values.cast(pa.large_string())
 
 

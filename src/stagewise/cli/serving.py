@@ -117,10 +117,12 @@ class ServedModel:
         self, place: int, written: pa.ChunkedArray, understood: pa.ChunkedArray, is_first: bool
     ) -> pa.ChunkedArray:
         levels = self._levels[place]
-        # The model matches a typed file's numbers and dates to its levels by value.
-        is_typed = pa.types.is_primitive(written.type) or pa.types.is_decimal(written.type)
-        values = written if is_typed else levels.respell(written, understood)
-        if is_first and len(values) - values.null_count >= _ENOUGH_TO_DOUBT:
+        stored = written.type.value_type if pa.types.is_dictionary(written.type) else written.type
+        is_text = stored in (pa.string(), pa.large_string())
+        # The model itself matches values of other types to its levels.
+        values = levels.respell(written, understood) if is_text else written
+        may_be_codes = is_text or pa.types.is_integer(stored)
+        if is_first and may_be_codes and len(values) - values.null_count >= _ENOUGH_TO_DOUBT:
             found = levels.find(written, understood)
             if found.null_count == len(found):
                 note(

@@ -72,7 +72,9 @@ class ModelSettings:
     patience: Annotated[int | None, _setting("Stop after this many rounds without gain.")] = None
     class_weight: Annotated[str | None, _setting("'balanced' weighs all classes alike.")] = None
     n_jobs: Annotated[int | None, _setting("The number of threads.")] = None
-    random_state: Annotated[int | None, _setting("The seed, for the held-out rows too.")] = None
+    random_state: Annotated[int | None, _setting("The seed, for the held-out rows too.", min=0)] = (
+        None
+    )
     verbose: Annotated[int | None, _setting("0 hides the progress bar.")] = None
 
     def given(self) -> dict[str, Any]:

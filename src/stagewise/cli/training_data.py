@@ -104,6 +104,9 @@ def _unused_columns(
 
 def _read(source: Source, kinds: dict[str, Kind], numeric: list[str]) -> pa.Table:
     table = pa.concat_tables(source.read([Request(name, kind) for name, kind in kinds.items()]))
+    for field in table.schema:
+        if pa.types.is_nested(field.type):
+            raise ValueError(f"Column {field.name!r} holds lists or records; give it to --ignore.")
     for name in set(numeric).intersection(kinds):
         if not pa.types.is_primitive(table[name].type):  # A Parquet column declared as text.
             numbers = _cast(table[name], pa.float64(), f"Column {name!r} is not all numbers")
@@ -129,6 +132,8 @@ def _read_target(
     """Choose the task, say why, and give the classes (if any) and each row's truth."""
     subject = f"Column {name!r}"
     n_values = len(pc.unique(column))
+    if n_values == 1 and task is not Task.REGRESSION:
+        raise ValueError(f"{subject} is {column[0].as_py()!r} in every row; it needs two values.")
     reason = "as asked"
     if task is None:
         if pa.types.is_temporal(column.type):

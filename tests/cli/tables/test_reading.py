@@ -282,5 +282,6 @@ def test_categories_that_differ_only_in_case_are_pointed_out(column, capsys):
 @pytest.mark.usefixtures("small_batches")
 def test_parquet_keeps_its_types_and_order(read, tmp_path):
     table = pa.table({"code": [f"{n:05}" for n in range(3000)], "n": range(2**60, 2**60 + 3000)})
+    table = table.append_column("view", table["code"].cast(pa.string_view()))
     pq.write_table(table, tmp_path / "t[1].data", row_group_size=700)
     assert read(None, name="t[1].data") == table.to_pydict()

@@ -26,10 +26,19 @@ class ParquetSource:
     def read(self, requests: Sequence[Request]) -> Iterator[pa.Table]:
         wanted = [self.names[place] for place in positions(self.names, requests)]
         if self._file.metadata.num_rows == 0:
-            yield self._file.read().select(wanted)
+            yield _without_views(self._file.read().select(wanted))
         distinct = list(dict.fromkeys(wanted))
         for batch in self._file.iter_batches(batch_rows(len(distinct)), columns=distinct):
-            yield pa.Table.from_batches([batch]).select(wanted)
+            yield _without_views(pa.Table.from_batches([batch]).select(wanted))
 
     def close(self) -> None:
         self._bytes.close()
+
+
+def _without_views(table: pa.Table) -> pa.Table:
+    """Arrow cannot take or filter the rows of its view types."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    columns = [
+        each.cast(plain[each.type]) if each.type in plain else each for each in table.columns
+    ]
+    return pa.table(columns, names=table.column_names)

@@ -53,7 +53,7 @@ class Parser:
             return lambda cells: cells
         if survey.misfit:
             _report_misfit(request, survey.misfit)
-        if not survey.fitting:
+        if not survey.fitting or (kind not in _NOUNS and not survey.n_filled):
             return self._gaps.text
         if kind not in _NOUNS and survey.only_digits and survey.zero_padded:
             if kind is Kind.DETECT:

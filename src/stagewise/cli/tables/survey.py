@@ -41,7 +41,7 @@ class Survey:
         self.only_digits = True
         self.zero_padded: Cell | None = None
         self.currencies: set[str] = set()
-        self._n_filled = 0
+        self.n_filled = 0
 
     def add(self, cells: pa.Array, start: int) -> None:
         """Take in cleaned cells, the first of which is in row ``start``, counting from 0."""
@@ -68,7 +68,7 @@ class Survey:
             self.misfit = self._diagnose(cells, candidates)
             return
 
-        self._n_filled += len(cells) - cells.null_count
+        self.n_filled += len(cells) - cells.null_count
         for one, other in RIVALS.values():
             if one in values and other in values and not self.disagreement:
                 self.disagreement = _first(cells, pc.not_equal(values[one], values[other]), start)
@@ -86,7 +86,7 @@ class Survey:
         readable = {each: each.read(distinct).is_valid() for each in candidates}
         counts = {each: readable[each].take(sample.indices).true_count for each in candidates}
         best = max(candidates, key=lambda each: (counts[each], self.failures[each].row))
-        share = (counts[best] + self._n_filled) / (len(sample) + self._n_filled)
+        share = (counts[best] + self.n_filled) / (len(sample) + self.n_filled)
         one_word_among_many = readable[best].true_count > _FEW and readable[best].false_count <= 2
         start_with_digit = pc.match_substring_regex(distinct, r"^\W?\d").take(sample.indices)
         return Misfit(

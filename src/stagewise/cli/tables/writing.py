@@ -46,6 +46,8 @@ def _write_parquet(batches: Iterator[pa.Table], file: IO[bytes]) -> None:
 def _write_text(batches: Iterable[pa.Table], file: IO[bytes], separator: str) -> None:
     for count, batch in enumerate(batches):
         if count == 0:
+            if nested := [field.name for field in batch.schema if pa.types.is_nested(field.type)]:
+                raise ValueError(f"Column {nested[0]!r} holds lists or records; write Parquet.")
             _write_rows([pa.array([name]) for name in batch.column_names], file, separator)
         _write_rows(batch.columns, file, separator)
 
