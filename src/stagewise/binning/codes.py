@@ -62,9 +62,9 @@ def encode(features: Features, bins: Bins, fields: Fields, team: Team, training:
     coder = Coder.of(bins.edges, bins.starts)
     if not isinstance(features, list):
         return _encode_sparse(features, coder, fields)
-    n_rows, n_words = len(features[0]), fields.n_lanes // 4
+    n_rows, n_words = len(features[0]), -(-fields.n_lanes // 4)
     # Rows that do not straddle cache lines are worth a little padding.
-    shape = fields.n_panels * training, n_rows, 8 if n_words == 7 else n_words
+    shape = fields.n_panels * training, n_rows, n_words + (n_words in (3, 7))
     by_column = np.empty((len(fields.table), n_rows), np.uint8)
     codes = DenseCodes(n_rows, by_column, aligned_zeros(shape, np.uint32))
     values, work = (aligned_zeros((team.size, _CHUNK), kind) for kind in (np.float64, np.int32))

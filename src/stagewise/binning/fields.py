@@ -13,6 +13,7 @@ from stagewise.native.bundle import Bundle
 VECTOR = 8  # Histograms are padded to this many bins, which the split search takes at once.
 LANE_PITCH = 256 + VECTOR  # At 256, the first bins of all lanes would compete for one cache set.
 _MOST_LANES = 32
+_CACHED_ROWS = 300_000  # Up to here, every thread can afford to read every row's derivatives.
 _SPARSE_PANELS = 8
 
 FIELD = np.dtype(
@@ -54,20 +55,23 @@ def arrange_sparse(bins: Bins) -> Fields:
     return Fields(table, starts, 0, ends, int((table["source"] + table["size"]).max()))
 
 
-def arrange_dense(bins: Bins, n_rows: int) -> Fields:
+def arrange_dense(bins: Bins, n_rows: int, n_threads: int) -> Fields:
     """Few-valued fields share a byte, so that one histogram update serves them all."""
     table = _splittable(bins)
     # Taking a shared byte's tally apart costs its size at every node: small tables share less.
     lanes, sizes = _share_lanes(table, capacity=min(256, n_rows // 48))
     table["shared"] = np.where(sizes[lanes] > table["radix"], sizes[lanes], 0)
     n_panels = -(-len(sizes) // _MOST_LANES)
-    n_lanes = 4 * -(-len(sizes) // (4 * n_panels))
+    if n_panels > n_threads or (n_rows <= _CACHED_ROWS and len(sizes) >= 4 * n_threads):
+        # Threads that keep to their own panels never hand a histogram to another core.
+        n_panels += -n_panels % n_threads
+    n_lanes = -(-len(sizes) // n_panels)
     table["lane"] = lanes % n_lanes
     table = table[np.lexsort((table["stride"], lanes))]
     starts = np.append(np.searchsorted(np.sort(lanes), range(0, len(sizes), n_lanes)), len(table))
-    # A field that shares its lane is taken apart in the spare lane after the last.
-    table["source"] = np.where(table["shared"], n_lanes, table["lane"]) * LANE_PITCH
-    return Fields(table, starts, n_lanes, _place(table), (n_lanes + 1) * LANE_PITCH)
+    # A field that shares its lane is taken apart in a spare lane, past the row's padding.
+    table["source"] = np.where(table["shared"], n_lanes + 1, table["lane"]) * LANE_PITCH
+    return Fields(table, starts, n_lanes, _place(table), (n_lanes + 2) * LANE_PITCH)
 
 
 def _splittable(bins: Bins) -> NDArray[np.void]:

@@ -28,8 +28,9 @@ class Dataset:
             return self
         rows = np.flatnonzero(weights)
         kept = self if len(rows) == len(weights) else self.take(rows)
-        # Penalties count rows of typical weight. Unlike the mean, no single row moves the median.
-        scaled = weights[rows] / np.median(weights[rows])
+        # Penalties count rows of average weight, which a few enormous weights must not move.
+        scaled = weights[rows] / np.quantile(weights[rows], 0.95, method="lower")
+        scaled /= np.minimum(scaled, 1.0).mean()
         all_equal = scaled.min() == scaled.max()
         return Dataset(
             kept.table, kept.targets, None if all_equal else scaled, kept.offset, kept.groups

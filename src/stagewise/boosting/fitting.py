@@ -65,7 +65,7 @@ def fit(
         schema, features, ensemble, objective = _begin(recipe, training, earlier, team)
         bins = fit_bins(features, recipe.max_bins, team.size)
         is_dense = isinstance(features, list)
-        fields = arrange_dense(bins, table.n_rows) if is_dense else arrange_sparse(bins)
+        fields = arrange_dense(bins, table.n_rows, team.size) if is_dense else arrange_sparse(bins)
         codes = encode(features, bins, fields, team, training=True)
         shard = TrainingShard(objective, codes, fields, settings, team)
         held_out = stopping = None

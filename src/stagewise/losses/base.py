@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.native.bundle import Bundle
-from stagewise.native.jit import Entry, entry
+from stagewise.native.jit import Entry, entry, inlined
 
 BLOCK = 1024  # Rows in one task.
 
@@ -35,7 +35,13 @@ class Loss(ABC):
         """The scores, one per output, that minimise the loss when all rows share them."""
 
 
-def formula(target: float, score: float) -> tuple[float, float, float]:
+@inlined
+def prepare(score: float) -> float:
+    """The costly function of the score that a formula needs, if any, such as its exponential."""
+    return score
+
+
+def formula(target: float, score: float, prepared: float) -> tuple[float, float, float]:
     """The value, gradient and curvature for one row. Each loss puts its own in this place."""
     raise NotImplementedError
 
@@ -46,5 +52,9 @@ def row_by_row(rows: LossRows, block: int, worker: int) -> None:
     targets = rows.targets[start : min(start + BLOCK, len(rows.targets))]
     scores, values = rows.scores[0][start:], rows.values[worker]
     gradients, curvatures = rows.gradients[0][start:], rows.curvatures[0][start:]
+    # Two short loops keep the processor fuller than one long chain of dependent steps.
     for row in range(len(targets)):
-        values[row], gradients[row], curvatures[row] = formula(targets[row], scores[row])
+        values[row] = prepare(scores[row])
+    for row in range(len(targets)):
+        results = formula(targets[row], scores[row], values[row])
+        values[row], gradients[row], curvatures[row] = results

@@ -18,10 +18,14 @@ def _log_shares(codes: NDArray[Any], weights: Any, n_classes: int) -> NDArray[np
 
 
 @inlined
-def _log(code: int, score: float) -> tuple[float, float, float]:
+def _lesser_odds(score: float) -> float:
+    return exp(-abs(score))
+
+
+@inlined
+def _log(code: int, score: float, odds: float) -> tuple[float, float, float]:
     sign = 1.0 if code else -1.0
-    margin, odds = sign * score, exp(-abs(score))
-    likelier = 1.0 / (1.0 + odds)
+    margin, likelier = sign * score, 1.0 / (1.0 + odds)
     rarer = odds * likelier
     wrong, shortfall = (rarer, 0.0) if margin > 0.0 else (likelier, -margin)
     return shortfall + log(1.0 + odds), -sign * wrong, likelier * rarer
@@ -31,7 +35,7 @@ class Log(Loss):
     """ln(1 + exp(−yf)) for y = ±1; the score is the log odds."""
 
     link, negligible = "logistic", 0.01
-    evaluate = row_by_row.using(formula=_log)
+    evaluate = row_by_row.using(prepare=_lesser_odds, formula=_log)
 
     def constant(self, targets: NDArray[Any], weights: NDArray[np.float64] | None) -> NDArray[Any]:
         return np.diff(_log_shares(targets, weights, 2))

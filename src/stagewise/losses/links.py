@@ -5,20 +5,35 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from stagewise.native.bundle import Bundle
+from stagewise.native.jit import entry
+from stagewise.native.maths import exp
+
 Link = Callable[[NDArray[np.float64]], NDArray[np.float64]]
-_BOTH_SIGNS = np.array([1.0, -1.0])
 
 
 def identity(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     return scores[:, 0] if scores.shape[1] == 1 else np.ascontiguousarray(scores)
 
 
+class _Shares(Bundle):
+    by_class: NDArray[np.float64]  # The second class's scores on the way in.
+
+
+@entry
+def _share_out(shares: _Shares) -> None:
+    first, second = shares.by_class[0], shares.by_class[1]
+    for row in range(len(first)):
+        odds = exp(second[row])
+        first[row], second[row] = 1.0 / (1.0 + odds), odds / (1.0 + odds)
+
+
 def logistic(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     """Both classes' probabilities, each accurate however small."""
-    odds = np.multiply(scores, _BOTH_SIGNS, order="F")  # Columns keep NumPy's loops long.
-    np.exp(np.minimum(odds, 708.0, out=odds), out=odds)
-    odds += 1.0
-    return np.reciprocal(odds, out=odds)
+    by_class = np.empty((2, len(scores)))
+    by_class[1:] = scores.T
+    _share_out(_Shares(by_class))
+    return by_class.T
 
 
 def softmax(scores: NDArray[np.float64]) -> NDArray[np.float64]:

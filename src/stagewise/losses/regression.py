@@ -10,7 +10,7 @@ from stagewise.native.jit import inlined
 
 
 @inlined
-def _squared(target: float, score: float) -> tuple[float, float, float]:
+def _squared(target: float, score: float, _: float) -> tuple[float, float, float]:
     excess = score - target
     return 0.5 * excess * excess, excess, 1.0
 

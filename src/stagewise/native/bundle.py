@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import hashlib
+import math
 import struct
 from dataclasses import dataclass
 from typing import Any, dataclass_transform
@@ -108,7 +109,7 @@ def _read_field(context: Any, builder: Any, layout: Layout, bundle: Any, name: s
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(dtype).reshape(shape)

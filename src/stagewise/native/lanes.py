@@ -147,6 +147,35 @@ def _every_type(lanes: Lanes, step: Any, first: Any) -> Lanes | None:
     return Lanes(lanes.dtype, lanes.count // step.literal_value) if known else None
 
 
+@primitive(lambda span, indices, start, count: _sized(span.dtype, count))
+def gather(site: Site, span: Any, indices: Any, start: Any, count: Any) -> Any:
+    """`span[indices[start : start + count]]` for a span of unsigned indices."""
+    builder, result = site.builder, ir.Constant(site.context.get_value_type(site.result), None)
+    first = site._replace(operands=site.operands[1:]).element(indices, start, site.result.count)
+    for lane in map(_INT, range(site.result.count)):
+        index = builder.zext(builder.load(builder.gep(first, [lane])), ir.IntType(64))
+        result = builder.insert_element(result, builder.load(site.element(span, index)), lane)
+    return result
+
+
+@primitive(lambda lanes, picks: lanes)
+def permute_bytes(site: Site, lanes: Any, picks: Any) -> Any:
+    """The lanes with their bytes in the order `picks`. LLVM makes one instruction of it."""
+    builder, source = site.builder, site.builder.bitcast(lanes, picks.type)
+    result = ir.Constant(picks.type, None)
+    for lane in map(_INT, range(picks.type.count)):
+        byte = builder.extract_element(source, builder.extract_element(picks, lane))
+        result = builder.insert_element(result, byte, lane)
+    return builder.bitcast(result, lanes.type)
+
+
+@primitive(lambda mask: types.int64)
+def mask_bits(site: Site, mask: Any) -> Any:
+    """An integer whose bit k says whether lane k is true."""
+    packed = site.builder.bitcast(mask, ir.IntType(mask.type.count))
+    return site.builder.zext(packed, ir.IntType(64))
+
+
 def _fold(site: Site, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
     while (half := lanes.type.count // 2) > 0:
         low, high = (list(range(start, start + half)) for start in (0, half))

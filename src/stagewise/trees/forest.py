@@ -13,11 +13,18 @@ from stagewise.trees.ensemble import Ensemble
 MOST_CONDITIONS = 8
 _MOST_EDGES = MISSING - 1
 
-# A tree's nodes are its splits and then its leaves, which lead to themselves. A row goes right if
-# its code plus `shift`, as a byte, is above `last_left`: a shift of 1 wraps the missing code to 0.
+# A tree's nodes are its splits and then its leaves, which lead to themselves. Each of the coder's
+# lists gives two lines of signed codes, one with missing values above all others and one with them
+# below. A row goes right, to `new_leaf`, if its code in the node's line is above `last_left`.
 NODE = np.dtype(
-    [("item", "i4"), ("shift", "u1"), ("last_left", "u1"), ("leaf", "u2")]
-    + [("left", "i4"), ("right", "i4")]
+    [
+        ("line", "i4"),
+        ("left", "i4"),
+        ("right", "i4"),
+        ("leaf", "u2"),
+        ("new_leaf", "u1"),
+        ("last_left", "i1"),
+    ]
 )
 # A tree's entries are its leaves and then, if it asks few distinct questions, a leaf for every
 # pattern of answers.
@@ -45,9 +52,9 @@ class Forest(Bundle):
         trees["n_splits"], trees["first_entry"] = sizes, np.cumsum(n_entries) - n_entries
         nodes = np.zeros(len(splits) + len(ensemble.leaves), NODE)
         at = np.arange(len(splits)) + np.repeat(ensemble.first_leaves[:-1], sizes)
-        shifts = splits["missing_left"]
-        nodes["item"][at], nodes["leaf"][at] = items, splits["leaf"]
-        nodes["shift"][at], nodes["last_left"][at] = shifts, ranks + shifts
+        missing_left = splits["missing_left"]
+        nodes["line"][at], nodes["leaf"][at] = 2 * items + missing_left, splits["leaf"]
+        nodes["last_left"][at] = ranks + missing_left - 128
         conditions = np.zeros((len(sizes), MOST_CONDITIONS), np.int64)
         entry_trees = np.repeat(np.arange(len(sizes)), n_entries)
         leaves = np.zeros(len(entry_trees), np.int64)
@@ -82,7 +89,7 @@ def _condition_of(nodes: Any, conditions: Any, n_conditions: int, split: int) ->
     own = nodes[split]
     for bit in range(n_conditions):
         other = nodes[conditions[bit]]
-        if (own.item, own.shift, own.last_left) == (other.item, other.shift, other.last_left):
+        if own.line == other.line and own.last_left == other.last_left:
             return bit
     return n_conditions
 
@@ -108,6 +115,7 @@ def _link(forest: Forest) -> None:
         for split in range(n_splits - 1, -1, -1):
             node = nodes[split]
             node.left, node.right, leaves[node.leaf] = leaves[node.leaf], leaves[split + 1], split
+            node.new_leaf = split + 1
         for leaf in range(n_splits + 1):
             leaves[leaf] = leaf
         if n_conditions <= MOST_CONDITIONS and 1 << n_conditions <= 4 * (n_splits + 1):

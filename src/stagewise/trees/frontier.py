@@ -165,9 +165,10 @@ def _plan_parts(frontier: Frontier) -> int:
     for request in range(frontier.state[N_REQUESTS]):
         n_rows += plan.requests[request].n_rows
     part_rows = max(_SMALLEST_PART, n_rows * n_panels // (PARTS_PER_THREAD * n_threads) + 1)
-    for request in range(frontier.state[N_REQUESTS]):
-        n_parts = min(n_threads, 1 + plan.requests[request].n_rows // part_rows)
-        for panel in range(n_panels):
+    most_parts = n_threads if n_panels % n_threads else 1
+    for panel in range(n_panels):
+        for request in range(frontier.state[N_REQUESTS]):
+            n_parts = min(most_parts, 1 + plan.requests[request].n_rows // part_rows)
             plan.parts_done[n_spares] = 0
             for index in range(n_parts):
                 part = plan.parts[n_tasks]

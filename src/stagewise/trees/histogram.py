@@ -20,8 +20,8 @@ from stagewise.native.team import Job
 from stagewise.trees.partition import END, START, Partition
 
 BATCH = 2048  # Rows taken together: they stay in cache from one group of lanes to the next.
-AHEAD = 24
-_PASS_WORDS = 4  # Sixteen lanes' tallies fill the first-level cache.
+AHEAD = 16
+_PASS_LANES = 16  # Their tallies fill the first-level cache.
 
 # One leaf's histogram for one panel is a piece. A large piece is shared out in parts, by stretch;
 # the first goes straight to the leaf's slot, and the others to spare buffers.
@@ -70,36 +70,38 @@ def _add_at(work: Building, sums: Any, position: int, words: Any) -> None:
 
 
 @inlined
-def _add_word(work: Building, tally: Any, word: int, codes: int, quanta: Any) -> None:
+def _add_word(work: Building, tally: Any, codes: Any, word: int, n_lanes: int, own: Any) -> None:
     # One load for four codes: the processor runs out of loads before it runs out of shifts.
-    lane = 4 * word * LANE_PITCH
-    _add_at(work, tally, lane + (codes & 255), quanta)
-    _add_at(work, tally, lane + LANE_PITCH + (codes >> 8 & 255), quanta)
-    _add_at(work, tally, lane + 2 * LANE_PITCH + (codes >> 16 & 255), quanta)
-    _add_at(work, tally, lane + 3 * LANE_PITCH + (codes >> 24), quanta)
+    four, lane = codes[word], 4 * word * LANE_PITCH
+    _add_at(work, tally, lane + (four & 255), own)
+    _add_at(work, tally, lane + LANE_PITCH + (four >> 8 & 255), own)
+    if n_lanes > 4 * word + 2:
+        _add_at(work, tally, lane + 2 * LANE_PITCH + (four >> 16 & 255), own)
+        _add_at(work, tally, lane + 3 * LANE_PITCH + (four >> 24), own)
 
 
 @kernel
 def tally_rows(work: Building, panel: int, rows: Any, n_rows: int, tally: Any) -> None:
     by_row: Any = work.partition.codes.by_row[panel]  # type: ignore[union-attr]
-    quanta, words_left = work.quanta, work.fields.n_lanes // 4
-    first_word = 0
-    while words_left:
-        n_words = words_left if words_left <= _PASS_WORDS else min(_PASS_WORDS, words_left // 2)
-        lanes = tally[4 * first_word * LANE_PITCH * work.n_words :]
+    quanta, first_lane = work.quanta, 0
+    while first_lane < work.fields.n_lanes:
+        n_lanes = work.fields.n_lanes - first_lane
+        if n_lanes > _PASS_LANES:
+            n_lanes = _PASS_LANES if n_lanes > 24 else 12
+        lanes, first_word = tally[first_lane * LANE_PITCH * work.n_words :], first_lane // 4
         for position in range(n_rows):
             row, coming = rows[position], rows[position + AHEAD]
             prefetch(by_row[coming], first_word)
             prefetch(quanta, coming * work.n_words)
             codes, own = by_row[row][first_word:], load(quanta, row * work.n_words, work.n_words)
-            _add_word(work, lanes, 0, codes[0], own)
-            if n_words > 1:
-                _add_word(work, lanes, 1, codes[1], own)
-            if n_words > 2:
-                _add_word(work, lanes, 2, codes[2], own)
-            if n_words > 3:
-                _add_word(work, lanes, 3, codes[3], own)
-        first_word, words_left = first_word + n_words, words_left - n_words
+            _add_word(work, lanes, codes, 0, n_lanes, own)
+            if n_lanes > 4:
+                _add_word(work, lanes, codes, 1, n_lanes, own)
+            if n_lanes > 8:
+                _add_word(work, lanes, codes, 2, n_lanes, own)
+            if n_lanes > 12:
+                _add_word(work, lanes, codes, 3, n_lanes, own)
+        first_lane += n_lanes
 
 
 @kernel
@@ -182,7 +184,7 @@ def _build_part(work: Building, task: int, worker: int) -> None:
         for word in range(len(bins)):
             bins[word] = 0
     # Lanes that only pad the row tallied everything in their first bin, as did a sparse total.
-    for lane in range(fields.n_lanes):
+    for lane in range(fields.n_lanes + 1):
         store(tally, lane * LANE_PITCH * n_words, repeat(tally, 0, n_words))
     store(tally, fields.tally_size * n_words, repeat(tally, 0, n_words))
 

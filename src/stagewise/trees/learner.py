@@ -122,9 +122,9 @@ class TreeLearner:
             rules=self._rules,
             min_rows=min(settings.min_samples_leaf, partition.codes.n_rows),
             allowed=allowed,
-            candidates=np.zeros((n_slots, fields.n_panels), search.CANDIDATE),
+            candidates=aligned_zeros((n_slots, fields.n_panels), search.CANDIDATE),
             level_slots=np.zeros(n_slots + 1, np.int64),
-            gains=aligned_zeros((team.size, 2, search.CUTS), real),
+            gains=aligned_zeros((team.size, 2, 2 * search.CUTS), real),
         )
         when_built = Job.of(search.subtract_piece if symmetric else search.search_piece, searching)
         panel_size = np.add.reduceat(fields.table["size"], fields.panel_starts[:-1]).max()

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from stagewise.binning.codes import Codes, SparseCodes, sparse_column
 from stagewise.binning.codes import dense_column as column_codes
 from stagewise.native.bundle import Bundle, aligned_zeros
-from stagewise.native.jit import Entry, entry, kernel
+from stagewise.native.jit import Entry, entry, inlined, kernel
+from stagewise.native.lanes import gather, load, mask_bits, permute_bytes, store
 from stagewise.native.machine import call_task
 from stagewise.native.team import Job
 
@@ -19,6 +20,7 @@ SPLIT = np.dtype(
     [("leaf", "i4"), ("field", "i4"), ("last_bin", "i4"), ("missing_left", "i4"), ("gain", "f8")]
 )
 START, END = 0, 1
+_GROUP, _GROUP_BYTES = 8, 16  # Rows divided at once.
 _LONGEST_STRETCH = 65_536  # Rows are numbered within their stretch, in 16 bits.
 
 
@@ -33,6 +35,7 @@ class Partition(Bundle):
     n_applied: NDArray[np.int64]  # For each stretch, how many splits its rows have been through.
     spare_rows: NDArray[np.uint16]
     spare_codes: NDArray[np.uint8]
+    shuffles: NDArray[np.uint8]
 
     @classmethod
     def of(cls, codes: Codes, max_leaves: int, n_threads: int) -> "Partition":
@@ -50,6 +53,7 @@ class Partition(Bundle):
             n_applied=np.zeros(n_stretches, np.int64),
             spare_rows=np.empty((n_threads, longest), np.uint16),
             spare_codes=np.empty((n_threads, longest), np.uint8),
+            shuffles=_SHUFFLES,
         )
 
     @property
@@ -62,6 +66,43 @@ class Partition(Bundle):
         return Job.of(_apply_sparse_splits if is_sparse else _apply_splits, self)
 
 
+def _shuffles() -> NDArray[np.uint8]:
+    """For each mask of rows that go right: byte orders that put the left rows first, and the right
+    rows first, and then the number that go right."""
+    goes_right = np.arange(2**_GROUP)[:, None] >> np.arange(_GROUP) & 1
+    table = aligned_zeros((2**_GROUP, 8 * _GROUP), np.uint8)
+    rows = np.hstack([np.argsort(last, kind="stable") for last in (goes_right, 1 - goes_right)])
+    table[:, 0 : 4 * _GROUP : 2], table[:, 1 : 4 * _GROUP : 2] = 2 * rows, 2 * rows + 1
+    table[:, 4 * _GROUP] = goes_right.sum(axis=1)
+    return table
+
+
+_SHUFFLES = _shuffles()
+
+
+@inlined
+def _divide(rows: Any, column: Any, split: Any, shuffles: Any, moved: Any) -> int:
+    """Put the rows that go left first, keeping their order; return how many they are."""
+    # The missing code is the largest byte: adding one wraps it round to the smallest.
+    shift, last_left = split.missing_left, split.last_bin + split.missing_left
+    n_right, n_grouped = 0, len(rows) & -_GROUP
+    for start in range(0, n_grouped, _GROUP):
+        group = load(rows, start, _GROUP)
+        codes = gather(column, rows, start, _GROUP)
+        shuffle = shuffles[mask_bits(codes + (shift ^ 128) > (last_left ^ 128))]
+        store(rows, start - n_right, permute_bytes(group, load(shuffle, 0, _GROUP_BYTES)))
+        store(moved, n_right, permute_bytes(group, load(shuffle, _GROUP_BYTES, _GROUP_BYTES)))
+        n_right += shuffle[2 * _GROUP_BYTES]
+    for position in range(n_grouped, len(rows)):
+        row = rows[position]
+        rows[position - n_right] = moved[n_right] = row
+        n_right += (column[row] + shift) & 255 > last_left
+    right_rows = rows[len(rows) - n_right :]
+    for position in range(n_right):
+        right_rows[position] = moved[position]
+    return len(rows) - n_right
+
+
 @entry
 def _apply_splits(partition: Partition, stretch: int, worker: int) -> None:
     first_row, end_row = partition.first_rows[stretch], partition.first_rows[stretch + 1]
@@ -70,20 +111,8 @@ def _apply_splits(partition: Partition, stretch: int, worker: int) -> None:
     for index in range(partition.n_applied[stretch], partition.n_splits[0]):
         split = partition.splits[index]
         start, end = bounds[split.leaf, START], bounds[split.leaf, END]
-        rows = order[start:end]
         column = column_codes(partition.codes, split.field, first_row, spare)  # type: ignore
-        # The missing code is the largest byte: adding one wraps it round to the smallest.
-        shift = split.missing_left
-        last_left = split.last_bin + shift
-        n_left, n_right = 0, 0
-        for position in range(len(rows)):
-            row = rows[position]
-            rows[n_left] = moved[n_right] = row
-            goes_right = np.uint8(column[row] + shift) > np.uint8(last_left)
-            n_left += 1 - goes_right
-            n_right += goes_right
-        for position in range(n_right):
-            rows[n_left + position] = moved[position]
+        n_left = _divide(order[start:end], column, split, partition.shuffles, moved)
         bounds[split.leaf, END] = bounds[index + 1, START] = start + n_left
         bounds[index + 1, END] = end
     partition.n_applied[stretch] = partition.n_splits[0]

@@ -12,16 +12,20 @@ from numpy.typing import NDArray
 from stagewise.binning.fields import VECTOR, Fields
 from stagewise.native.bundle import Bundle, Constant
 from stagewise.native.jit import entry, inlined, kernel
-from stagewise.native.lanes import convert, every, largest, load, repeat, store, where
+from stagewise.native.lanes import convert, every, largest, load, mask_bits, repeat, store, where
 from stagewise.trees.fixed_point import COUNT, CURVATURE, GRADIENT
 from stagewise.trees.histogram import Plan
 
 # `rank` orders a leaf's candidates: its own gain or, in a symmetric tree, that of its whole level.
 CANDIDATE = np.dtype(
-    [("rank", "f8"), ("gain", "f8"), ("field", "i8"), ("last_bin", "i4"), ("missing_left", "i4")]
+    {
+        "names": ["rank", "gain", "field", "last_bin", "missing_left"],
+        "formats": ["f8", "f8", "i8", "i4", "i4"],
+        "itemsize": 64,  # Threads write neighbours, so each has a cache line to itself.
+    }
 )
 RULES = np.dtype([("l1", "f8"), ("l2", "f8"), ("min_gain", "f8"), ("min_curvature", "i8")])
-CUTS = 256  # Gains come in two rows of this length: missing values to the right, and to the left.
+CUTS = 256
 
 
 class Searching(Bundle):
@@ -35,7 +39,7 @@ class Searching(Bundle):
     allowed: NDArray[np.uint8]  # (slot, feature)
     candidates: NDArray[np.void]  # (slot, panel)
     level_slots: NDArray[np.int64]  # For symmetric trees: how many leaves, then their slots.
-    gains: NDArray[Any]  # (worker, own or level's, cut), as floats of the histograms' width.
+    gains: NDArray[Any]  # (worker, leaf's or level's, cut and as much room again), as floats.
 
 
 @inlined
@@ -45,7 +49,7 @@ def _shrink(gradient: Any, l1: float) -> Any:
 
 @kernel
 def _score_cuts(work: Searching, sums: Any, n_bins: int, missing_left: int, gains: Any) -> float:
-    """Write the gain of every cut of one field, 0 where it is not allowed; return the largest."""
+    """Write the gain of every cut of one field, 0 or NaN where not allowed; return the largest."""
     rules, width = work.rules[0], work.n_channels
     l1, l2, min_curvature, min_rows = rules.l1, rules.l2, rules.min_curvature, work.min_rows
     whole, present = sums[n_bins * width :], sums[(n_bins - 1) * width :]
@@ -60,30 +64,31 @@ def _score_cuts(work: Searching, sums: Any, n_bins: int, missing_left: int, gain
     both = curvature + 2 * l2
     shrunk = max(abs(gradient) - l1, 0.0)
     parent = shrunk * shrunk / (curvature + l2)
-    best = repeat(gains, 0.0, VECTOR)
+    plain_mean = repeat(gains, gradient / both, VECTOR)
+    plain_rest = repeat(gains, -parent * l2 / both, VECTOR)
+    # Two short loops keep the processor fuller than one long chain of dependent steps.
     for start in range(0, n_bins, VECTOR):
         block = load(sums, start * width, work.vector_size)
+        left_sum = every(block, width, GRADIENT) + missing_gradient
+        left, mean, rest = convert(left_sum, gains), plain_mean, plain_rest
+        if l1 > 0.0:
+            left = _shrink(left, l1)
+            joint = left + _shrink(convert(gradient - left_sum, gains), l1)
+            mean = joint * (1.0 / both)
+            rest = joint * mean - parent
         left_curvature = every(block, width, CURVATURE) + missing_curvature
         right_curvature = curvature - left_curvature
         valid = (left_curvature > min_curvature - 1) & (right_curvature > min_curvature - 1)
         if width > COUNT:
             left_count = every(block, width, COUNT) + missing_count
             valid &= (left_count >= min_rows) & (count - left_count >= min_rows)
-        left_sum = every(block, width, GRADIENT) + missing_gradient
-        left = convert(left_sum, gains)
-        mean, rest = (
-            repeat(gains, gradient / both, VECTOR),
-            repeat(gains, -parent * l2 / both, VECTOR),
-        )
-        if l1 > 0.0:
-            left = _shrink(left, l1)
-            joint = left + _shrink(convert(gradient - left_sum, gains), l1)
-            mean = joint * (1.0 / both)
-            rest = joint * mean - parent
         a, b = convert(left_curvature, gains) + l2, convert(right_curvature, gains) + l2
-        excess = left - mean * a
-        gain = excess * excess * both / (a * b) + rest
-        gain = where(valid & (gain > rules.min_gain), gain, 0.0)
+        excess, product = left - mean * a, a * b
+        store(gains, start, where(valid, excess * excess * both + rest * product, 0.0))
+        store(gains, CUTS + start, product)
+    best = repeat(gains, 0.0, VECTOR)
+    for start in range(0, n_bins, VECTOR):
+        gain = load(gains, start, VECTOR) / load(gains, CUTS + start, VECTOR)
         store(gains, start, gain)
         best = where(gain > best, gain, best)
     return np.float64(largest(best))
@@ -107,6 +112,8 @@ def _offer(work: Searching, best: Any, position: int, gain: float, gains: Any, s
     if gain == best.rank and field.feature >= work.fields.table[best.field].feature:
         return
     first = 0
+    while not mask_bits(load(gains, first, VECTOR) == gain):
+        first += VECTOR
     while gains[first] != gain:
         first += 1
     last = first
@@ -150,7 +157,7 @@ def search_piece(work: Searching, part: int, worker: int) -> None:
             has_missing = _has_missing(work, sums, field.n_bins)
             for side in range(1 + has_missing):
                 gain = _score_cuts(work, sums, field.n_bins, side, gains)
-                if gain > 0.0 and gain >= best.rank:
+                if gain > work.rules[0].min_gain and gain >= best.rank:
                     _offer(work, best, position, gain, gains, side if has_missing else -1)
 
 
@@ -164,7 +171,7 @@ def search_level(work: Searching, panel: int, worker: int) -> None:
     """Find the panel's cut that gains most over all leaves of a symmetric tree's level."""
     fields, slots = work.fields, work.level_slots[1 : 1 + work.level_slots[0]]
     own, level = work.gains[worker, 0], work.gains[worker, 1]
-    best = work.candidates[slots[0], panel]
+    best, min_gain = work.candidates[slots[0], panel], work.rules[0].min_gain
     best.rank, best.field, best.last_bin, best.missing_left = 0.0, 0, 0, 0
     for position in range(fields.panel_starts[panel], fields.panel_starts[panel + 1]):
         field = fields.table[position]
@@ -179,7 +186,7 @@ def search_level(work: Searching, panel: int, worker: int) -> None:
             for index in range(len(slots)):
                 _score_cuts(work, work.histograms[slots[index]][start:], n_bins, side, own)
                 for cut in range(n_bins):
-                    level[cut] += own[cut]
+                    level[cut] += own[cut] if own[cut] > min_gain else 0.0
             gain = 0.0
             for cut in range(n_bins):
                 gain = max(gain, level[cut])
@@ -195,4 +202,4 @@ def search_level(work: Searching, panel: int, worker: int) -> None:
             _score_cuts(
                 work, sums[field.start * work.n_channels :], field.n_bins, best.missing_left, own
             )
-            candidate.gain = own[best.last_bin]
+            candidate.gain = own[best.last_bin] if own[best.last_bin] > min_gain else 0.0
