@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, count
+from operator import methodcaller
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -47,6 +49,10 @@ class Encoder(ABC):
 
     def encode_training(self, column: Column, evidence: Evidence) -> Array:
         return self.encode(column)
+
+    def identify(self, column: Column) -> Array:
+        """A float for each row that stands for its value, and owes nothing to the target."""
+        return self.encode(column)[:, 0]
 
     def to_state(self) -> State:
         return dict(vars(self)), {}
@@ -199,7 +205,8 @@ class Categories(Encoder):
         counts = Counter(numbers)
         return {n: level for n, level in zip(numbers, self.levels, strict=True) if counts[n] == 1}
 
-    def _slots_of(self, column: Column) -> Array:
+    def _spell(self, column: Column) -> tuple[list[str], Array]:
+        """The column's levels as training would have spelt them, and each row's code."""
         distinct, codes = column.coded()
         texts = level_texts(column.kind, distinct)
         # A file reader may give numbers for a column that was text in training, or the reverse.
@@ -207,7 +214,15 @@ class Categories(Encoder):
             texts = list(map(number_text, texts))
         elif column.kind in _NUMERIC and not self.from_numbers:
             texts = list(map(self._texts_by_number.get, texts, texts))
-        return _slots(self._lookup, len(self.values), texts, codes)
+        return texts, codes
+
+    def _slots_of(self, column: Column) -> Array:
+        return _slots(self._lookup, len(self.values), *self._spell(column))
+
+    def identify(self, column: Column) -> Array:
+        texts, codes = self._spell(column)
+        spellings = map(methodcaller("encode", errors="replace"), texts)
+        return recode(codes, np.fromiter(map(zlib.crc32, spellings), np.float32, len(texts)))
 
     def encode(self, column: Column) -> Array:
         return self.values.take(self._slots_of(column), axis=0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -84,6 +84,17 @@ class Schema:
         """Features that are safe to train on, on the scale of the first fit."""
         evidence = Evidence(guide)
         return self._encode(table, lambda encoder, part: encoder.encode_training(part, evidence))
+
+    def identities(self, table: DenseTable) -> Iterator[Array]:
+        """One training column at a time, as floats that are equal where the values are."""
+        sources = match_columns(self.names, self.n_columns, table)
+        for position, source in enumerate(sources.tolist()):
+            if position in self._encoders:
+                with naming(table.subject(source)):
+                    values = self._encoders[position].identify(table.column(source))
+                yield values[:, None]
+            else:
+                yield from table.numbers(sources[position : position + 1])
 
     @cached_property
     def feature_names(self) -> list[str]:

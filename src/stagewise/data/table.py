@@ -92,6 +92,10 @@ class ArrayTable(DenseTable):
     def take(self, row_indices: Array) -> Table:
         return ArrayTable(self._array[row_indices], self._source_labels)
 
+    def view(self, rows: slice) -> ArrayTable:
+        """These rows without their labels, and without a copy."""
+        return ArrayTable(self._array[rows])
+
     def column(self, position: int) -> Column:
         return read_column(self._array[:, position])
 

@@ -15,6 +15,7 @@ from stagewise.data import as_table, as_weights, group_codes
 from stagewise.estimators.base import Estimator, as_vector
 from stagewise.estimators.parameters import given, tree_settings
 from stagewise.estimators.watching import resolve_metric
+from stagewise.guarantees import record
 from stagewise.losses import Loss
 from stagewise.model.base import as_offset
 from stagewise.model.state import State
@@ -104,7 +105,17 @@ class GradientBooster(Estimator, ABC):
             else:
                 start = earlier and Fit(earlier.schema, earlier.ensemble, earlier.history)
                 result = fit(recipe, training, validation, watchers, start)
-        self._state = State(*result, loss.link, classes, dict(earlier.metadata) if earlier else {})
+        evidence = record(
+            result.schema,
+            training,
+            validation,
+            # Automatic mode adapts to the validation rows, so no K fixed beforehand covers it.
+            family_size=None if is_automatic else recipe.n_rounds,
+            stratified=False,
+            earlier=earlier.evidence if earlier else None,
+        )
+        metadata = dict(earlier.metadata) if earlier else {}
+        self._state = State(*result, loss.link, classes, metadata, evidence)
         return self
 
     def _earlier(self, chosen: dict[str, Any], is_automatic: bool) -> State | None:

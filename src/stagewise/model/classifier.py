@@ -1,21 +1,18 @@
 """A fitted model of classes."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stagewise.losses.links import identity
-from stagewise.model.base import Model
+from stagewise.model.certifying import Certifying, predicted_codes
+from stagewise.model.conformal import ConformalSets
 
 
-class Classifier(Model):
+class Classifier(Certifying, ConformalSets):
     """`offset` is added to the raw scores, and `n_rounds` stops at an earlier round."""
-
-    @property
-    def classes_(self) -> NDArray[Any]:
-        return cast(NDArray[Any], self._fitted.classes)
 
     def predict(
         self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
@@ -52,5 +49,4 @@ class Classifier(Model):
         return map(identity, self._staged_scores(X, offset))
 
     def _labels(self, scores: NDArray[np.float64]) -> NDArray[Any]:
-        codes = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
-        return self.classes_.take(codes)
+        return self.classes_.take(predicted_codes(scores))

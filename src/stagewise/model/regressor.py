@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stagewise.model.base import Model
+from stagewise.model.conformal import ConformalIntervals
 
 
-class Regressor(Model):
+class Regressor(ConformalIntervals):
     """`offset` is added to the raw scores, and `n_rounds` stops at an earlier round."""
 
     def predict(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.data import Schema
+from stagewise.guarantees import Evidence
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
 
@@ -22,6 +23,7 @@ class State:
     link: str
     classes: NDArray[Any] | None
     metadata: dict[str, Any] = field(default_factory=dict)
+    evidence: Evidence = field(default_factory=Evidence)
 
     @cached_property
     def predictor(self) -> Predictor:

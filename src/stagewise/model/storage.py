@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from stagewise.data import Schema, labels_from_state, labels_to_state
 from stagewise.files import atomic_write
+from stagewise.guarantees import Evidence
 from stagewise.losses.links import LINKS
 from stagewise.model.state import State
 from stagewise.trees.ensemble import Ensemble
@@ -19,6 +20,7 @@ from stagewise.trees.ensemble import Ensemble
 FORMAT_VERSION = 1
 MOST_BYTES = 4 << 30
 _HEADER = "stagewise.json"
+_FOLDERS = "ensemble", "history", "schema", "evidence"
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError),
     *(ValueError, TypeError, LookupError, AttributeError, OverflowError, MemoryError),
@@ -31,18 +33,21 @@ class _Refusal(Exception):
 
 def write_model(state: State, path: str | os.PathLike[str]) -> None:
     schema, schema_arrays = state.schema.to_state()
+    evidence, evidence_arrays = state.evidence.to_state()
     header = {
         "format_version": FORMAT_VERSION,
         "link": state.link,
         "classes": None if state.classes is None else labels_to_state(state.classes),
         "schema": schema,
         "metadata": state.metadata,
+        "evidence": evidence,
     }
     members = {_HEADER: json.dumps(header).encode()}
     folders = {
         "ensemble": state.ensemble.arrays(),
         "history": state.history,
         "schema": schema_arrays,
+        "evidence": evidence_arrays,
     }
     for folder, arrays in folders.items():
         for name, array in arrays.items():
@@ -76,7 +81,7 @@ def _read_archive(archive: zipfile.ZipFile) -> State:
             f"has format version {header['format_version']!r}, and this release of stagewise "
             f"reads version {FORMAT_VERSION}; upgrade stagewise to open it"
         )
-    folders: dict[str, dict[str, NDArray[Any]]] = {"ensemble": {}, "history": {}, "schema": {}}
+    folders: dict[str, dict[str, NDArray[Any]]] = {name: {} for name in _FOLDERS}
     for member in archive.infolist():
         content = archive.read(member)  # Reading a member to its end verifies its checksum.
         if member.filename != _HEADER:
@@ -89,6 +94,7 @@ def _read_archive(archive: zipfile.ZipFile) -> State:
         header["link"],
         None if header["classes"] is None else labels_from_state(header["classes"]),
         dict(header["metadata"]),
+        Evidence.from_state(header["evidence"], folders["evidence"]),
     )
     _validate(state)
     return state

@@ -1,0 +1,38 @@
+"""Hash rows by their values, whatever container holds them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.binning.fingerprints import hash_block, hash_sparse
+from stagewise.data import Schema, Table
+from stagewise.data.column import as_floats
+from stagewise.data.matching import match_columns
+from stagewise.data.table import ArrayTable, DenseTable
+
+_CELLS_AT_ONCE = 1 << 19
+
+
+def row_hashes(schema: Schema, table: Table, targets: NDArray[Any]) -> NDArray[np.uint32]:
+    """A hash of each row's target and of the columns that the model reads."""
+    hashes = np.zeros(table.n_rows, np.uint32)
+    hash_block(as_floats(targets).reshape(table.n_rows, -1), schema.n_columns, hashes)
+    if not isinstance(table, DenseTable):
+        hash_sparse(schema.encode(table), hashes)
+    elif isinstance(table, ArrayTable) and schema.is_plain:
+        _hash_array(table, match_columns(schema.names, schema.n_columns, table), hashes)
+    else:
+        for position, column in enumerate(schema.identities(table)):
+            hash_block(column, position, hashes)
+    return hashes
+
+
+def _hash_array(table: ArrayTable, sources: NDArray[np.intp], hashes: NDArray[np.uint32]) -> None:
+    """Some rows at a time, because integers have to be converted."""
+    step = 1 + _CELLS_AT_ONCE // len(sources)
+    for start in range(0, table.n_rows, step):
+        rows, position = slice(start, start + step), 0
+        for block in table.view(rows).numbers(sources):
+            hash_block(block, position, hashes[rows])
+            position += block.shape[1]

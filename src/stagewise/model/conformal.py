@@ -1,0 +1,117 @@
+"""Intervals and sets of classes that hold the true value as often as they promise."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stagewise.data import Table, as_numbers, as_table
+from stagewise.guarantees.calibration import Calibration
+from stagewise.model.holdout import Judged, Labelled
+from stagewise.theory import checks
+from stagewise.theory.checks import Floats
+
+
+class _Conformal(Judged):
+    @property
+    def _calibration(self) -> Calibration:
+        calibration = self._fitted.evidence.calibration
+        if calibration is None:
+            raise ValueError(
+                "the model is not calibrated: call calibrate(X, y) on held-out rows after each fit"
+            )
+        return calibration
+
+    def _adopt(self, calibration: Calibration, table: Table, targets: NDArray[Any]) -> Self:
+        state = self._fitted
+        if state.evidence.admit(self._hashes(table, targets), "calibrate"):
+            raise ValueError(
+                "cannot calibrate on these rows: some or all of them drove early stopping. "
+                "Use rows that the model has never seen."
+            )
+        # A new state, because a shallow copy of the model shares the old one.
+        self._state = replace(state, evidence=replace(state.evidence, calibration=calibration))
+        return self
+
+
+class ConformalIntervals(_Conformal):
+    def calibrate(self, X: Any, y: Any, *, offset: ArrayLike | None = None) -> Self:
+        """Prepare `predict_interval` on rows that the model has never seen; returns the model."""
+        table = as_table(X)
+        low, high, unit = self._band(table, offset)
+        targets = as_numbers(y, "y", table.n_rows)
+        scores = np.maximum(low - targets, targets - high) / unit
+        return self._adopt(Calibration.of(scores), table, targets)
+
+    def predict_interval(
+        self,
+        X: Any,
+        coverage: float = 0.9,
+        *,
+        delta: float | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Floats:
+        """Lower and upper limits, as (row, 2), that hold at least `coverage` of new targets.
+
+        That is true on average over calibration sets or, with `delta`, for all but that share of
+        them. The limits are infinite if there were too few calibration rows.
+        """
+        threshold = self._calibration.threshold(coverage, delta)
+        low, high, unit = self._band(X, offset)
+        lower, upper = low - threshold * unit, high + threshold * unit
+        # Rounding must not shut out a target whose score ties with the threshold.
+        slack = 4 * np.finfo(float).eps * (abs(low) + abs(high) + abs(threshold) * unit)
+        # A negative threshold can empty an interval; its midpoint alone covers no less.
+        middle = (low + high) / 2
+        return np.column_stack(
+            [np.minimum(lower - slack, middle), np.maximum(upper + slack, middle)]
+        )
+
+    def _band(self, X: Any, offset: Any) -> tuple[Floats, Floats, Floats | float]:
+        """The model's own limits for each row, and the unit in which they are widened."""
+        link, predictions = self._fitted.link, self._link(self._scores(X, offset, None))
+        if predictions.ndim == 1:
+            return predictions, predictions, 1.0
+        if link == "sorted":
+            return predictions[:, 0], predictions[:, -1], 1.0
+        if link == "mean_and_scale":
+            return predictions[:, 0], predictions[:, 0], predictions[:, 1]
+        raise ValueError(
+            f"an interval needs one prediction per row, quantiles, or a mean and a scale, but "
+            f"this model predicts {predictions.shape[1]} other values"
+        )
+
+
+class ConformalSets(_Conformal, Labelled):
+    def calibrate(self, X: Any, y: Any, *, offset: ArrayLike | None = None) -> Self:
+        """Prepare `predict_set` on rows that the model has never seen; returns the model."""
+        table = as_table(X)
+        doubts, codes = self._doubts(table, offset), self._codes(y, table.n_rows)
+        scores = doubts[np.arange(table.n_rows), codes]
+        return self._adopt(Calibration.of(scores, codes), table, codes)
+
+    def predict_set(
+        self,
+        X: Any,
+        coverage: float = 0.9,
+        *,
+        per_class: bool = False,
+        delta: float | None = None,
+        offset: ArrayLike | None = None,
+    ) -> NDArray[np.bool_]:
+        """Flags as (row, class), in the order of `classes_`, for the classes in each row's set.
+
+        At least `coverage` of new rows have their class in their set; with `per_class`, of each
+        class's rows. That is true on average over calibration sets or, with `delta`, for all but
+        that share of them. A set may be empty.
+        """
+        calibration, n_classes = self._calibration, len(self.classes_)
+        if not per_class:
+            return self._doubts(X, offset) <= calibration.threshold(coverage, delta)
+        each = None if delta is None else checks.failure_probability(delta) / n_classes
+        thresholds = [calibration.threshold(coverage, each, code) for code in range(n_classes)]
+        return self._doubts(X, offset) <= np.array(thresholds)
+
+    def _doubts(self, X: Any, offset: Any) -> Floats:
+        return 1 - self._link(self._scores(X, offset, None))

@@ -1,0 +1,27 @@
+"""Reading the rows with known targets that a fitted model is judged on."""
+
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.data import Table, label_codes
+from stagewise.guarantees.hashing import row_hashes
+from stagewise.model.base import Model
+from stagewise.theory import checks
+
+
+class Judged(Model):
+    def _hashes(self, table: Table, targets: NDArray[Any]) -> NDArray[np.uint32]:
+        return row_hashes(self._fitted.schema, table, targets)
+
+
+class Labelled(Judged):
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return cast(NDArray[Any], self._fitted.classes)
+
+    def _codes(self, y: Any, n_rows: int) -> NDArray[np.int16]:
+        codes = label_codes(self.classes_, y, "y")
+        checks.require_one_per_row("y", len(codes), n_rows)
+        return codes
