@@ -17,6 +17,7 @@ from stagewise.native.machine import float_bits
 
 _CHUNK = 128
 _MISSING_BITS = 0x7FF8000000000000
+_UNUSED_BITS = 29  # Of a float64 that holds a float32.
 
 
 class _DenseRows(Bundle):
@@ -44,10 +45,11 @@ def hash_sparse(matrix: Any, hashes: NDArray[np.uint32]) -> None:
 
 
 @inlined
-def _term(column: int, value: float) -> int:
-    single = np.float64(np.float32(value))
-    bits = float_bits(single) if single == single else _MISSING_BITS
-    return mix(bits, column) >> 32 if single != 0.0 else 0
+def _term(key: int, value: float) -> int:
+    """Multiply-shift hashing, under a key for each column."""
+    single = np.float64(np.float32(value)) + 0.0  # The sum turns −0 into 0.
+    bits: int = float_bits(single) if single == single else _MISSING_BITS
+    return ((bits >> _UNUSED_BITS) * (key | 1)) >> 32
 
 
 @entry
@@ -56,8 +58,9 @@ def _hash_dense(rows: _DenseRows, first_column: int) -> None:
         values, hashes = rows.values[: min(_CHUNK, len(rows.hashes) - start)], rows.hashes[start:]
         for column in range(len(rows.places)):
             read_column(rows.places[column], start, values)
+            key = mix(0, first_column + column)
             for row in range(len(values)):
-                hashes[row] += _term(first_column + column, values[row])
+                hashes[row] += _term(key, values[row])
 
 
 @entry
@@ -65,5 +68,5 @@ def _hash_sparse(rows: _SparseRows) -> None:
     for row in range(len(rows.hashes)):
         total = 0
         for item in range(rows.row_starts[row], rows.row_starts[row + 1]):
-            total += _term(rows.columns[item], rows.values[item])
+            total += _term(mix(0, rows.columns[item]), rows.values[item])
         rows.hashes[row] += total
