@@ -176,7 +176,7 @@ def _place_edges(work: _Cutting) -> None:
             bins_left = work.max_bins - n_edges
             if bins_left > 1 and (
                 n_distinct - position <= bins_left
-                or counts[position + 1] > full
+                or max(counts[position], counts[position + 1]) > full
                 or (filled >= full and filled * bins_left >= mass)
             ):
                 below, above = distinct[position], distinct[position + 1]
