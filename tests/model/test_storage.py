@@ -1,0 +1,147 @@
+import io
+import json
+import os
+import pickle
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import as_classes, mixed_table
+
+import stagewise
+from stagewise import BoostClassifier, BoostRegressor
+
+X, Y = mixed_table(0, 300)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    model = BoostClassifier(n_estimators=2, max_depth=2).fit(X, Y > 0)
+    model.save(path := tmp_path / "model.stagewise")
+    return path
+
+
+def rewrite(path, name, change):
+    """Replace one member of a model file, with a checksum that matches."""
+    with zipfile.ZipFile(path) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    if name.endswith(".json"):
+        members[name] = json.dumps(json.loads(members[name]) | change)
+    else:
+        np.save(content := io.BytesIO(), change(np.load(io.BytesIO(members[name]))))
+        members[name] = content.getvalue()
+    with zipfile.ZipFile(path, "w") as archive:
+        for member, data in members.items():
+            archive.writestr(member, data)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_a_loaded_model_is_the_saved_one(tmp_path, n_classes):
+    frame = pd.DataFrame(
+        {
+            "x": X[:, 0],
+            "text": [f"é{int(y * 9)}" for y in Y],
+            "day": np.datetime64("2024-01-01") + np.arange(len(Y)),
+        }
+    )
+    y = np.array(["ja", "nein", "ç"])[as_classes(Y, n_classes)] if n_classes else Y
+    model = (BoostClassifier if n_classes else BoostRegressor)(n_estimators=5)
+    model.fit(frame, y, X_val=frame[:50], y_val=y[:50]).metadata_["note"] = [1, "two"]
+    model.save(first := tmp_path / "first")
+    frame.loc[:9, "text"] = "never seen"
+    for twin in stagewise.load(first), pickle.loads(pickle.dumps(model)):
+        for name in "predict", "apply", *["predict_proba"] * bool(n_classes):
+            found, expected = getattr(twin, name)(frame), getattr(model, name)(frame)
+            np.testing.assert_array_equal(found, expected, strict=True)
+        for name in "feature_names_in_", "feature_importances_", "validation_loss_", "metadata_":
+            np.testing.assert_equal(getattr(twin, name), getattr(model, name))
+        twin.save(second := tmp_path / "second")
+        assert second.read_bytes() == first.read_bytes()
+
+
+def test_a_loaded_model_has_every_method_that_follows_fit(saved):
+    model = BoostClassifier(n_estimators=2, max_depth=2).fit(X, Y > 0)
+    assert stagewise.load(saved).score(X, Y > 0) == model.score(X, Y > 0)
+
+
+def test_a_flipped_bit_is_refused_or_changes_nothing(saved):
+    whole, expected, refusals = saved.read_bytes(), stagewise.load(saved).predict_proba(X), []
+    for position in range(0, len(whole), 3):
+        damaged = bytearray(whole)
+        damaged[position] ^= 1 << position % 8
+        saved.write_bytes(damaged)
+        try:
+            np.testing.assert_array_equal(stagewise.load(saved).predict_proba(X), expected)
+        except ValueError as refusal:
+            refusals.append(str(refusal))
+    assert len(refusals) > 0.7 * len(whole) / 3
+    assert all(saved.name in refusal for refusal in refusals)
+
+
+def test_cut_files_and_files_of_other_kinds_are_refused(saved):
+    whole = saved.read_bytes()
+    np.savez(arrays := io.BytesIO(), X=X)
+    cut = [whole[:end] for end in [*range(0, len(whole), 41), -1]]
+    for content in *cut, b"a,b\n1,2\n", pickle.dumps({}), arrays.getvalue():
+        saved.write_bytes(content)
+        with pytest.raises(ValueError, match="damaged or is not a stagewise model"):
+            stagewise.load(saved)
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved):
+    rewrite(saved, "stagewise.json", {"format_version": 999})
+    with pytest.raises(ValueError, match=r"version 999.*upgrade"):
+        stagewise.load(saved)
+
+
+def setting(field, value):
+    def change(array):
+        array[field][-1] = value
+        return array
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("ensemble/splits.npy", setting("feature", X.shape[1])),
+        ("ensemble/splits.npy", setting("feature", -1)),
+        ("ensemble/splits.npy", setting("leaf", 3)),
+        ("ensemble/splits.npy", setting("threshold", np.nan)),
+        ("ensemble/trees.npy", setting("output", 1)),
+        ("ensemble/trees.npy", setting("n_splits", 4)),
+        ("ensemble/trees.npy", setting("round", 5)),
+        ("ensemble/values.npy", lambda values: values[1:]),
+        ("ensemble/values.npy", lambda values: values + np.inf),
+        ("ensemble/values.npy", lambda values: values.astype(object)),  # Needs pickle.
+        ("stagewise.json", {"link": "unknown"}),
+    ],
+)
+def test_contents_that_kernels_could_not_trust_are_refused(saved, name, change):
+    rewrite(saved, name, change)
+    with pytest.raises(ValueError, match="damaged"):
+        stagewise.load(saved)
+
+
+def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
+    def full_disk(_):
+        raise OSError("no space left")
+
+    before, model = saved.read_bytes(), BoostRegressor(n_estimators=1).fit(X, Y)
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        model.save(saved)
+    assert [file.read_bytes() for file in saved.parent.iterdir()] == [before]
+
+
+def test_serving_imports_neither_scikit_learn_nor_pandas(saved, python):
+    script = """
+        import sys, numpy as np, stagewise
+        model = stagewise.load("model.stagewise")
+        for n_rows in 1, 300_000:
+            model.predict_proba(np.zeros((n_rows, 6)))
+        print(sorted({"sklearn", "pandas", "scipy.sparse", "scipy.stats"} & set(sys.modules)))
+    """
+    assert python(script) == "[]"
