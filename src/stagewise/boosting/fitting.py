@@ -14,7 +14,6 @@ from stagewise.boosting.dataset import Dataset, starting_scores
 from stagewise.boosting.loop import Stage, boost
 from stagewise.boosting.metrics import Metric
 from stagewise.boosting.shard import HeldOutShard, TrainingShard
-from stagewise.boosting.start import refine_constant
 from stagewise.boosting.steps import NewtonStep
 from stagewise.boosting.stopping import EarlyStopping, Progress
 from stagewise.data import Features, Guide, Schema
@@ -71,7 +70,7 @@ def fit(
         held_out = stopping = None
         if validation:
             features = schema.encode(validation.table)
-            objective = _objective(recipe.loss, validation, ensemble.base, team)
+            objective = _objective(objective.loss, validation, ensemble.base, team)
             _catch_up(objective, ensemble, features, team)
             codes = encode(features, bins, fields, team, training=False)
             held_out = HeldOutShard(objective, codes, settings.leaf_limit(table.n_rows), team)
@@ -104,10 +103,8 @@ def _begin(
     recipe: Recipe, rows: Dataset, earlier: Fit | None, team: Team
 ) -> tuple[Schema, Features, Ensemble, Objective]:
     """The training features, and the model and scores that the first new round starts from."""
-    loss = recipe.loss
-    base = earlier.ensemble.base if earlier else loss.constant(rows.targets, rows.weights)
-    if rows.offset is not None and not earlier:
-        base = base + refine_constant(_objective(loss, rows, base, team))
+    loss, base = recipe.loss.fitted_to(rows.targets, rows.weights, rows.offset, rows.groups)
+    base = earlier.ensemble.base if earlier else base
     objective = _objective(loss, rows, base, team)
 
     def residuals() -> NDArray[np.float64]:

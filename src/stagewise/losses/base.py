@@ -1,60 +1,116 @@
-"""What a loss provides, and how its formula is run over rows."""
+"""What every loss provides."""
 
-from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+import copy
+import numbers
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.native.bundle import Bundle
-from stagewise.native.jit import Entry, entry, inlined
+from stagewise.data import as_numbers
+from stagewise.losses.links import Link
+from stagewise.losses.rows import Evaluation, Floats, LossRows
+from stagewise.losses.start import Sample, average_curvatures, minimise
+from stagewise.native.jit import Entry
+from stagewise.native.team import Job, Team
 
-BLOCK = 1024  # Rows in one task.
-
-
-class LossRows(Bundle):
-    """A loss's inputs, and the unweighted results that it writes for a block of rows."""
-
-    targets: NDArray[Any]
-    scores: NDArray[np.float64]  # (output, row), as are the derivatives.
-    gradients: NDArray[np.float64]
-    curvatures: NDArray[np.float64]
-    values: NDArray[np.float64]  # (worker, row within the block)
+LOG_STEP = 10.0  # The largest searched step in a logarithm.
 
 
-class Loss(ABC):
-    """A function of a row's target and raw scores that boosting minimises."""
+class Loss:
+    """A function of a row's target and raw scores that boosting minimises.
 
-    link: ClassVar[str] = "identity"
-    # Derivatives below this, at unit weight, need not be told apart in histograms.
-    negligible: ClassVar[float] = 0.0
+    Subclasses are frozen dataclasses. The attributes below hold once `fitted_to` has settled them.
+    """
+
+    tasks: ClassVar[tuple[str, ...]] = ("regression",)
     evaluate: ClassVar[Entry]
 
-    @abstractmethod
-    def constant(self, targets: NDArray[Any], weights: NDArray[np.float64] | None) -> NDArray[Any]:
-        """The scores, one per output, that minimise the loss when all rows share them."""
+    link: str | Link = "identity"
+    # Whether Newton steps are sound. If not, rows report the stiffness as their curvature.
+    smooth = True
+    may_overshoot = False  # Whether a Newton round can raise the loss.
+    # The levels, if this is the pinball loss of the residual times `slope`.
+    quantiles: tuple[float, ...] | None = None
+    slope = 1.0
+    of_residual = False  # Whether it depends on y − f alone.
+    separable = True  # Whether a row's loss depends on that row alone.
+    searchable = True  # Whether the gradients are those of the reported value.
+    # One row's worth of l2, by output, as outputs can have different units (a mean, a log scale).
+    stiffnesses: tuple[float, ...] = ()
+    max_step = np.inf
+    # Derivatives below this, at unit weight, need not be told apart in histograms.
+    negligible = 0.0
+
+    @property
+    def stiffness(self) -> float:
+        """One row's worth of l2, as one number that swamps no output."""
+        return min(self.stiffnesses, default=1.0)
+
+    def read_targets(self, y: Any, name: str, n_rows: int) -> Floats:
+        """The targets as float64, rows first, once checked for this loss."""
+        return as_numbers(y, name, n_rows)
+
+    def n_outputs(self, targets: NDArray[Any]) -> int:
+        return 1
+
+    def fitted_to(
+        self,
+        targets: NDArray[Any],
+        weights: Floats | None = None,
+        offset: Floats | None = None,
+        groups: NDArray[np.int64] | None = None,
+    ) -> tuple["Loss", Floats]:
+        """The loss as settled on these rows, and the constant scores that minimise it there."""
+        sample = Sample(targets, weights, offset, self.n_outputs(targets))
+        loss = self._settled(sample)
+        base = loss._constant(sample)
+        return loss._with(stiffnesses=tuple(loss._stiffnesses(sample, base).tolist())), base
+
+    def parameters(self, output: int) -> tuple[float, ...]:
+        """The numbers that the formula reads."""
+        return ()
+
+    def evaluation(
+        self, rows: LossRows, weights: Floats | None, groups: NDArray[np.int64] | None, team: Team
+    ) -> Evaluation:
+        return Evaluation(Job.of(type(self).evaluate, rows))
+
+    def target_terms(self, targets: NDArray[Any]) -> Floats | None:
+        """The part of each row's loss that the formula leaves out, as no score changes it."""
+        return None
+
+    def _settled(self, sample: Sample) -> Self:
+        return self
+
+    def _constant(self, sample: Sample) -> Floats:
+        start = sample.centre if self.of_residual else 0.0
+        return minimise(self, sample, np.full(sample.n_outputs, start))
+
+    def _stiffnesses(self, sample: Sample, base: Floats) -> Floats:
+        if sample.has_classes:
+            return np.ones(len(base))
+        return average_curvatures(self, sample, base)
+
+    def _with(self, **attributes: Any) -> Self:
+        loss = copy.copy(self)
+        vars(loss).update(attributes)
+        return loss
+
+    def _require(self, name: str, value: Any, wanted: str, holds: Callable[[Any], bool]) -> None:
+        if isinstance(value, bool) or not isinstance(value, numbers.Real) or not holds(value):
+            raise ValueError(f"{type(self).__name__}'s {name} must be {wanted}, not {value!r}")
+
+    def _refuse_rows(self, wrong: NDArray[np.bool_], values: Floats, rule: str) -> None:
+        if wrong.any():
+            row = wrong.argmax()
+            raise ValueError(
+                f"{rule} for the {type(self).__name__} loss, but row {row} has {values[row]:g}"
+            )
 
 
-@inlined
-def prepare(score: float) -> float:
-    """The costly function of the score that a formula needs, if any, such as its exponential."""
-    return score
-
-
-def formula(target: float, score: float, prepared: float) -> tuple[float, float, float]:
-    """The value, gradient and curvature for one row. Each loss puts its own in this place."""
-    raise NotImplementedError
-
-
-@entry
-def row_by_row(rows: LossRows, block: int, worker: int) -> None:
-    start = block * BLOCK
-    targets = rows.targets[start : min(start + BLOCK, len(rows.targets))]
-    scores, values = rows.scores[0][start:], rows.values[worker]
-    gradients, curvatures = rows.gradients[0][start:], rows.curvatures[0][start:]
-    # Two short loops keep the processor fuller than one long chain of dependent steps.
-    for row in range(len(targets)):
-        values[row] = prepare(scores[row])
-    for row in range(len(targets)):
-        results = formula(targets[row], scores[row], values[row])
-        values[row], gradients[row], curvatures[row] = results
+def read_columns(y: Any, name: str, n_rows: int) -> Floats:
+    """Numbers as (row, column) if there are several columns, and otherwise as a vector."""
+    shape = (n_rows, *np.shape(y[0])) if isinstance(y, list | tuple) and y else np.shape(y)
+    return as_numbers(y, name, n_rows, shape[1] if len(shape) == 2 and shape[1] > 1 else None)

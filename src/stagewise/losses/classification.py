@@ -1,29 +1,51 @@
 """Losses for class codes."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.losses.base import BLOCK, Loss, LossRows, row_by_row
+from stagewise.losses.base import LOG_STEP, Loss
+from stagewise.losses.links import softmax
+from stagewise.losses.rows import BLOCK, Floats, LossRows, Results, row_by_row
+from stagewise.losses.start import Sample, minimise
 from stagewise.native.jit import entry, inlined
 from stagewise.native.maths import exp, log
 
 _RAREST = 1e-12  # The share given to a class whose rows all have weight zero.
+_MOST_RESCALINGS = 1000
 
 
-def _log_shares(codes: NDArray[Any], weights: Any, n_classes: int) -> NDArray[np.float64]:
-    totals = np.bincount(codes, weights, n_classes)
+def _log_shares(sample: Sample, n_classes: int) -> Floats:
+    totals = np.bincount(sample.targets, sample.weights, n_classes)
     return np.log(np.maximum(totals / totals.sum(), _RAREST))  # type: ignore[no-any-return]
 
 
+class _OfClasses(Loss):
+    tasks = ("classification",)
+    may_overshoot, max_step, negligible = True, LOG_STEP, 0.01
+
+
+class TwoClass(_OfClasses):
+    """A loss of the margin yf, for y = ±1."""
+
+    link = "logistic"
+
+    def _constant(self, sample: Sample) -> Floats:
+        odds = np.diff(_log_shares(sample, 2))
+        has_minimum = abs(odds[0]) < -np.log(2 * _RAREST)
+        is_exact = isinstance(self, Log) and sample.offset is None
+        return minimise(self, sample, odds) if has_minimum and not is_exact else odds
+
+
 @inlined
-def _lesser_odds(score: float) -> float:
+def _lesser_odds(code: int, score: float, parameters: Floats) -> float:
     return exp(-abs(score))
 
 
 @inlined
-def _log(code: int, score: float, odds: float) -> tuple[float, float, float]:
+def _log(code: int, score: float, odds: float, parameters: Floats) -> Results:
     sign = 1.0 if code else -1.0
     margin, likelier = sign * score, 1.0 / (1.0 + odds)
     rarer = odds * likelier
@@ -31,20 +53,64 @@ def _log(code: int, score: float, odds: float) -> tuple[float, float, float]:
     return shortfall + log(1.0 + odds), -sign * wrong, likelier * rarer
 
 
-class Log(Loss):
-    """ln(1 + exp(−yf)) for y = ±1; the score is the log odds."""
+@dataclass(frozen=True)
+class Log(TwoClass):
+    """ln(1 + exp(−yf)); the score is the log odds."""
 
-    link, negligible = "logistic", 0.01
     evaluate = row_by_row.using(prepare=_lesser_odds, formula=_log)
 
-    def constant(self, targets: NDArray[Any], weights: NDArray[np.float64] | None) -> NDArray[Any]:
-        return np.diff(_log_shares(targets, weights, 2))
+
+@inlined
+def _exponential(code: int, score: float, _: float, parameters: Floats) -> Results:
+    sign = 1.0 if code else -1.0
+    value = exp(-sign * score)
+    return value, -sign * value, value
+
+
+@dataclass(frozen=True)
+class Exponential(TwoClass):
+    """exp(−yf), AdaBoost's loss; the score is half the log odds."""
+
+    link = "half_logistic"
+    evaluate = row_by_row.using(formula=_exponential)
+
+
+@inlined
+def _log_value(code: int, score: float, parameters: Floats) -> float:
+    return _log(code, score, exp(-abs(score)), parameters)[0]
+
+
+@inlined
+def _focal(code: int, score: float, surprise: float, parameters: Floats) -> Results:
+    sign, gamma = 1.0 if code else -1.0, parameters[0]
+    log_wrong = -sign * score - surprise
+    wrong, focus = exp(log_wrong), exp(gamma * log_wrong)
+    right = 1.0 - wrong
+    pull = gamma * right * surprise + wrong
+    # The loss is concave where a row is badly wrong; there the second term is dropped.
+    bend = right * (wrong + gamma * max(pull + wrong * (1.0 - surprise), 0.0))
+    return focus * surprise, -sign * focus * pull, focus * bend
+
+
+@dataclass(frozen=True)
+class Focal(TwoClass):
+    """The log loss times (1 − p)^gamma, where p is the probability given to the true class."""
+
+    gamma: float = 2.0
+
+    evaluate = row_by_row.using(prepare=_log_value, formula=_focal)
+
+    def __post_init__(self) -> None:
+        self._require("gamma", self.gamma, "a number of at least 0", lambda x: 0 <= x < np.inf)
+
+    def parameters(self, output: int) -> tuple[float, ...]:
+        return (self.gamma,)
 
 
 @entry
 def _softmax(rows: LossRows, block: int, worker: int) -> None:
     start, n_classes = block * BLOCK, len(rows.scores)
-    codes = rows.targets[start : min(start + BLOCK, len(rows.targets))]
+    codes = rows.targets[0][start : min(start + BLOCK, len(rows.targets[0]))]
     # The last class's curvatures are written last, so until then they can hold the normaliser.
     top, total = rows.values[worker], rows.curvatures[n_classes - 1][start:]
     for row in range(len(codes)):
@@ -71,14 +137,28 @@ def _softmax(rows: LossRows, block: int, worker: int) -> None:
             curvatures[row] = share * (1.0 - share)
 
 
-class Softmax(Loss):
-    """ln Σ exp(f) − f[y], with a score for each class."""
+@dataclass(frozen=True)
+class Softmax(_OfClasses):
+    """ln Σ exp(f) − f[y], with a score for each class. Estimators fill in `n_classes`."""
 
-    link, negligible = "softmax", 0.01
+    n_classes: int | None = None
+
+    link = "softmax"
     evaluate = _softmax
 
-    def __init__(self, n_classes: int) -> None:
-        self.n_classes = n_classes
+    def n_outputs(self, targets: NDArray[Any]) -> int:
+        return self.n_classes or int(targets.max()) + 1
 
-    def constant(self, targets: NDArray[Any], weights: NDArray[np.float64] | None) -> NDArray[Any]:
-        return _log_shares(targets, weights, self.n_classes)
+    def _constant(self, sample: Sample) -> Floats:
+        base = wanted = _log_shares(sample, sample.n_outputs)
+        if sample.offset is None:
+            return base
+        # At the minimum, the classes' predicted shares are their observed ones.
+        base = base - np.average(sample.offset, 0, sample.weights)
+        for _ in range(_MOST_RESCALINGS):
+            shares = np.average(softmax(sample.offset + base), 0, sample.weights)
+            change = wanted - np.log(np.maximum(shares, 1e-300))
+            base = base + change
+            if np.ptp(change) < 1e-10:
+                break
+        return base

@@ -42,4 +42,18 @@ def softmax(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     return shares  # type: ignore[no-any-return]
 
 
-LINKS: dict[str, Link] = {link.__name__: link for link in (identity, logistic, softmax)}
+def _mean_and_scale(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    mean, log_scale = scores.T
+    return np.column_stack([mean, np.exp(log_scale)])
+
+
+LINKS: dict[str, Link] = {
+    "identity": identity,
+    "logistic": logistic,
+    "softmax": softmax,
+    "exp": lambda scores: np.exp(identity(scores)),
+    "sorted": lambda scores: identity(np.sort(scores, axis=1)),
+    "mean_and_scale": _mean_and_scale,
+    "half_logistic": lambda scores: logistic(2 * scores),
+    "half_softmax": lambda scores: softmax(2 * scores),
+}
