@@ -157,13 +157,16 @@ def test_real_files(cli, name, target, score):
     assert model > baseline + 0.1
 
 
-@pytest.mark.parametrize("options", ["", "--holdout 0", "--n-estimators 300 --patience 3"])
-def test_early_stopping_ends_in_a_fit_on_all_rows(cli, orders, options):
-    cli(f"fit orders.csv --target returned --ignore id {options}")
-    saved = stagewise.load("model.stagewise")
-    assert saved.n_estimators_ < 300
-    inputs = orders.select(["price", "code", "day"])
-    model = stagewise.BoostClassifier(n_estimators=saved.n_estimators_)
+@pytest.mark.parametrize(
+    ("options", "stops_on_its_own"),
+    [("", True), ("--holdout 0", True), ("--n-estimators 300 --patience 3", False), ("--time day", False)],
+)
+def test_the_saved_model_has_all_rows_and_all_settings(cli, orders, options, stops_on_its_own):
+    cli(f"fit orders.csv --target returned --ignore id --max-depth 2 {options}")
+    saved, inputs = stagewise.load("model.stagewise"), orders.select(["price", "code", "day"])
+    assert stops_on_its_own or saved.n_estimators_ < 300
+    rounds = "auto" if stops_on_its_own else saved.n_estimators_
+    model = stagewise.BoostClassifier(n_estimators=rounds, max_depth=2)
     model.fit(inputs, orders["returned"])
     np.testing.assert_array_equal(saved.predict_proba(inputs), model.predict_proba(inputs))
 

@@ -9,6 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from stagewise.cli.certify import certify
 from stagewise.cli.evaluate import evaluate
 from stagewise.cli.fit import fit
 from stagewise.cli.options import with_option_groups
@@ -20,7 +21,7 @@ _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
 app = typer.Typer(add_completion=False)
-for command in (fit, predict, evaluate, trace):
+for command in (fit, predict, evaluate, certify, trace):
     app.command()(with_option_groups(command))
 
 
@@ -99,6 +100,6 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    if sys.argv[1:2] in (["predict"], ["evaluate"]):
+    if sys.argv[1:2] in (["predict"], ["evaluate"], ["certify"]):
         sys.meta_path.insert(0, _WithoutPandas())
     sys.exit(run(sys.argv[1:]))

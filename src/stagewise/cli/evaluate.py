@@ -2,7 +2,9 @@
 
 from typing import Annotated
 
-from stagewise.cli.options import DataFile, FileOptions, ModelFile, column_option
+import typer
+
+from stagewise.cli.options import DataFile, FileOptions, ModelFile, Target, Weight, quantile_levels
 from stagewise.cli.terminal import counted, say
 
 
@@ -10,11 +12,11 @@ def evaluate(
     model: ModelFile,
     data: DataFile,
     *,
-    target: Annotated[
-        str | None, column_option(help="The true values, if not in the column used in training.")
-    ] = None,
-    weight: Annotated[
-        str | None, column_option(help="The rows' weights, if not in the column used in training.")
+    target: Target = None,
+    weight: Weight = None,
+    quantiles: Annotated[
+        str | None,
+        typer.Option(metavar="LEVELS", help="The levels of a quantile model saved from Python."),
     ] = None,
     file_options: FileOptions,
 ) -> None:
@@ -22,19 +24,24 @@ def evaluate(
     import numpy as np
 
     from stagewise.cli.labelled import read_labelled
-    from stagewise.cli.scoring import best_constant, show_scores
+    from stagewise.cli.scoring import Forecast
     from stagewise.cli.serving import ServedModel
 
     served = ServedModel(model)
+    if quantiles is not None and (served.record.baseline or served.classes is not None):
+        raise ValueError("--quantiles is only for a quantile model that was saved from Python.")
+    forecast = Forecast.of(served.model, quantile_levels(quantiles) or served.record.quantiles)
     inputs, truth, weights = read_labelled(served, data, file_options, target, weight)
     prediction = served.predict(inputs)
-    n_classes = None if served.classes is None else len(served.classes)
-    baseline = np.array(served.record.baseline)
-    if not len(baseline):
-        baseline = best_constant(truth, weights, n_classes)
+    baseline = np.array(served.record.baseline or forecast.best_constant(truth, weights))
+    width = prediction.size // len(truth)
+    if width != len(baseline):
+        raise ValueError(
+            f"The model predicts {counted(width, 'value')} for each row, which can be scored only "
+            "as quantiles of one target; give a level for each with --quantiles."
+        )
 
     say(f"Scores on {counted(len(truth), 'row')}:")
-    show_scores(truth, prediction, weights, baseline)
+    forecast.show_scores(truth, prediction, weights, baseline)
     origin = "the training file" if served.record.baseline else "this file"
-    guess = "mean" if n_classes is None else "class shares"
-    say(f"The baseline gives every row the {guess} of {origin}.")
+    say(f"The baseline gives every row the {forecast.guess} of {origin}.")

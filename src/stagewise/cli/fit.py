@@ -1,11 +1,12 @@
 """``stagewise fit``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from stagewise.cli.options import DataFile, FileOptions
+from stagewise.cli.options import DataFile, Delta, FileOptions
 from stagewise.cli.outputs import check_output
 from stagewise.cli.settings import ColumnRoles, ModelSettings
 
@@ -21,6 +22,11 @@ def fit(
         float,
         typer.Option(min=0, max=0.9, help="The share of rows to score on; 0 skips the scoring."),
     ] = 0.2,
+    certify: Annotated[
+        bool,
+        typer.Option("--certify", help="Bound the error on the held-out rows, and do not refit."),
+    ] = False,
+    delta: Delta = 0.05,
     settings: ModelSettings,
     file_options: FileOptions,
 ) -> None:
@@ -28,6 +34,11 @@ def fit(
     check_output(output, data)
     if output.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
         raise ValueError(f"-o names the model file, so it should not end in {output.suffix}.")
+    roles = replace(roles, task=settings.task(roles.task))
+    if certify:
+        _check_certify(roles, holdout, delta)
+    elif delta != 0.05:
+        raise ValueError("--delta needs --certify.")
 
     from stagewise.cli.training_data import read_training_data
 
@@ -35,4 +46,13 @@ def fit(
 
     from stagewise.cli.training import train
 
-    train(rows, settings, holdout, output)
+    train(rows, settings, holdout, output, delta if certify else None)
+
+
+def _check_certify(roles: ColumnRoles, holdout: float, delta: float) -> None:
+    if roles.group is not None or roles.time is not None:
+        raise ValueError("--certify needs independent rows, so it cannot take --group or --time.")
+    if not holdout:
+        raise ValueError("--certify needs held-out rows, so --holdout cannot be 0.")
+    if not 0 < delta < 1:
+        raise ValueError(f"--delta must lie strictly between 0 and 1, not {delta:g}.")

@@ -4,8 +4,10 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,6 +29,28 @@ DataFile = Annotated[
 def column_option(*flags: str, help: str) -> Any:
     """Declare an option whose value is a column's name."""
     return typer.Option(*flags, metavar="COLUMN", help=help)
+
+
+Target = Annotated[
+    str | None, column_option(help="The true values, if not in the column used in training.")
+]
+Weight = Annotated[
+    str | None, column_option(help="The rows' weights, if not in the column used in training.")
+]
+Delta = Annotated[float, typer.Option(help="The probability that the certified bound is false.")]
+
+
+def quantile_levels(text: str | None) -> list[float]:
+    """The value of a --quantiles option."""
+    if text is None:
+        return []
+    with suppress(ValueError):
+        levels = list(map(float, text.split(",")))
+        if all(low < high for low, high in pairwise([0, *levels, 1])):
+            return levels
+    raise ValueError(
+        f"--quantiles takes rising levels between 0 and 1, such as 0.1,0.5,0.9, not {text!r}."
+    )
 
 
 def _file_option(*flags: str, help: str, **more: Any) -> Any:

@@ -14,7 +14,8 @@ class TrainingRecord:
     has_header: bool = True
     conventions: dict[str, str] = field(default_factory=dict)
     baseline: list[float] = field(default_factory=list)
-    """The training rows' class shares, or their mean."""
+    """The best constant prediction for the training rows."""
+    quantiles: list[float] = field(default_factory=list)
 
     def store(self, metadata: dict[str, Any]) -> None:
         metadata[_KEY] = asdict(self)

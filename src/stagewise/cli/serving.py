@@ -72,21 +72,28 @@ class ServedModel:
     def predict(self, inputs: pa.Table) -> NDArray[np.float64]:
         """Give a classifier's probabilities or a regressor's values."""
         if not len(inputs):
-            return np.empty(0 if self.classes is None else (0, len(self.classes)))
+            state = self.model._fitted
+            return np.asarray(self.model._link(state.ensemble.base[None].copy())[:0])
         method = self.model.predict if self.classes is None else self.model.predict_proba
         return np.asarray(method(inputs))
 
     def prediction_columns(self, inputs: pa.Table) -> dict[str, Any]:
         values = self.predict(inputs)
+        if values.ndim == 1:
+            return {"prediction": values}
         if self.classes is None:
-            if values.ndim == 1:
-                return {"prediction": values}
-            return {f"prediction_{at + 1}": column for at, column in enumerate(values.T)}
+            return dict(zip(self._value_names(values.shape[1]), values.T, strict=True))
         labels = pa.array(self.classes)
         names = [f"probability_{label}" for label in as_text(labels).to_pylist()]
-        return {"prediction": labels.take(values.argmax(axis=1))} | dict(
-            zip(names, values.T, strict=True)
-        )
+        # As in the model's own predict, an even chance of two classes goes to the second.
+        codes = (values[:, 1] >= values[:, 0]) + 0 if len(labels) == 2 else values.argmax(axis=1)
+        return {"prediction": labels.take(codes)} | dict(zip(names, values.T, strict=True))
+
+    def _value_names(self, width: int) -> list[str]:
+        if self.model._fitted.link == "mean_and_scale":
+            return ["prediction", "scale"]
+        by_level = [f"quantile_{level}" for level in self.record.quantiles]
+        return by_level or [f"prediction_{place + 1}" for place in range(width)]
 
     def _names_by_place(self, width: int) -> list[str]:
         columns = self.record.columns

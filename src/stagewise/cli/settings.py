@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from stagewise.cli.options import column_option
+from stagewise.cli.options import column_option, quantile_levels
+from stagewise.losses.names import NAMES
 
 Columns = list[str] | None
 
@@ -14,6 +15,10 @@ Columns = list[str] | None
 class Task(StrEnum):
     CLASSIFICATION = "classification"
     REGRESSION = "regression"
+
+
+# The Cox loss is left out, because its target takes two columns.
+_LOSS_TASKS = {name: task for task in Task for name in NAMES[task] if name != "cox"}
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,12 @@ def _rounds(text: str) -> int | str:
 class ModelSettings:
     """The estimators' parameters, by the same names. The estimators check the values."""
 
+    loss: Annotated[str | None, _setting(f"One of {', '.join(_LOSS_TASKS)}.", metavar="NAME")] = (
+        None
+    )
+    quantiles: Annotated[
+        str | None, _setting("The quantile loss's levels, such as 0.1,0.5,0.9.", metavar="LEVELS")
+    ] = None
     n_estimators: Annotated[
         str | None, _setting("The number of rounds, or 'auto' (the default).", metavar="N")
     ] = None
@@ -77,9 +88,32 @@ class ModelSettings:
     )
     verbose: Annotated[int | None, _setting("0 hides the progress bar.")] = None
 
+    @property
+    def levels(self) -> list[float]:
+        """The quantiles that the model is to predict, if any."""
+        if self.quantiles is not None and self.loss not in (None, "quantile"):
+            raise ValueError(f"--quantiles is for the quantile loss, not for {self.loss!r}.")
+        return quantile_levels(self.quantiles) or ([0.5] if self.loss == "quantile" else [])
+
+    def task(self, asked: Task | None) -> Task | None:
+        """The task that was asked for, by name or by the choice of a loss."""
+        loss = "quantile" if self.levels else self.loss
+        if loss is None:
+            return asked
+        if loss not in _LOSS_TASKS:
+            raise ValueError(f"--loss takes one of {', '.join(_LOSS_TASKS)}, not {loss!r}.")
+        if asked not in (None, _LOSS_TASKS[loss]):
+            raise ValueError(f"The {loss} loss is for {_LOSS_TASKS[loss]}, but --task is {asked}.")
+        return _LOSS_TASKS[loss]
+
     def given(self) -> dict[str, Any]:
         """Give only what the user set, so that the estimator chooses the rest."""
         given = {name: value for name, value in asdict(self).items() if value is not None}
         if self.n_estimators is not None:
             given["n_estimators"] = _rounds(self.n_estimators)
+        if self.levels:
+            from stagewise.losses import Quantile
+
+            given.pop("quantiles", None)
+            given["loss"] = Quantile(self.levels)
         return given

@@ -26,6 +26,11 @@ def say(text: str = "") -> None:
     print(printable(text), flush=True)
 
 
+def say_lines(text: str) -> None:
+    for line in text.splitlines():
+        say(line)
+
+
 def note(text: str) -> None:
     """Tell the user of a choice made for them, away from the results on standard output."""
     print(f"Note: {printable(text)}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Score a model on rows that it never saw, then refit it on all rows and save it."""
+"""Score a model on rows that it never saw; then certify it, or refit it on all rows; and save."""
 
 import dataclasses
 from pathlib import Path
@@ -7,51 +7,69 @@ from typing import Any
 import numpy as np
 
 import stagewise
+from stagewise.automatic import MOST_ROUNDS
 from stagewise.boosting.holdout import hold_out
-from stagewise.cli.scoring import best_constant, show_scores
+from stagewise.cli.scoring import Forecast
 from stagewise.cli.settings import ModelSettings
-from stagewise.cli.terminal import counted, note, say, show_table
+from stagewise.cli.terminal import counted, note, say, say_lines, show_table
 from stagewise.cli.training_data import Array, TrainingData
+from stagewise.model.holdout import ClassCodes
 
 _STOPPING = {"metric", "patience"}
 _STOPPING_SHARE = 0.15
 _FEW_TO_SCORE_ON = 50
 
 
-def train(data: TrainingData, settings: ModelSettings, holdout: float, output: Path) -> None:
+def train(
+    data: TrainingData, settings: ModelSettings, holdout: float, output: Path, delta: float | None
+) -> None:
+    """With ``delta``, the model that was scored is certified and saved as it is."""
     parameters = settings.given()
     if data.categorical:
         parameters["categorical"] = data.categorical
     if data.classes is None and "class_weight" in parameters:
         raise ValueError("--class-weight is for classification, but the task is regression.")
-    n_classes = None if data.classes is None else len(data.classes)
-    all_rows = np.arange(len(data.truth))
+    kept = all_rows = np.arange(len(data.truth))
+    held = all_rows[:0]
+    if delta is not None:
+        kept, held = _split_to_certify(data, holdout, parameters)
+    elif holdout:
+        kept, held = _split(data, all_rows, holdout, parameters)
+        if not _has_weight(data, held):
+            note("There are too few rows, groups or moments to hold any out, so there is no score.")
+            kept, held = all_rows, all_rows[:0]
 
-    kept, held = (
-        _split(data, all_rows, holdout, parameters) if holdout else (all_rows, all_rows[:0])
-    )
-    if holdout and not _has_weight(data, held):
-        note("There are too few rows, groups or moments to hold any out, so there is no score.")
-        kept, held = all_rows, all_rows[:0]
-    is_refitted = bool(len(held)) or _stops_early(parameters)
     model = _fit(data, kept, parameters)
-    if len(held):
-        _score(data, model, kept, held)
-    if is_refitted:
-        # With the number of rounds known, no row needs to be set aside.
-        final = {name: value for name, value in parameters.items() if name not in _STOPPING}
-        model = _fit(data, all_rows, final | {"n_estimators": max(model.n_estimators_, 1)})
-    baseline = best_constant(data.truth, data.weights, n_classes).tolist()
-    dataclasses.replace(data.record, baseline=baseline).store(model.metadata_)
+    if _has_weight(data, held):
+        _score(data, model, kept, held, settings.levels)
+    extent = f"fitted on all {counted(len(all_rows), 'row')}"
+    if delta is not None:
+        _certify(data, model, kept, held, delta)
+        extent = f"fitted on {len(kept):,} rows and certified on the other {len(held):,}"
+    elif len(held):
+        model, kept, extent = _fit(data, all_rows, parameters), all_rows, f"re{extent}"
+    forecast = Forecast.of(model, settings.levels)
+    baseline = forecast.best_constant(_known_truth(data, kept, kept), _at(data.weights, kept))
+    record = dataclasses.replace(data.record, baseline=baseline.tolist(), quantiles=settings.levels)
+    record.store(model.metadata_)
     model.save(output)
 
     say()
     _show_columns(data, model)
     say()
-    say(
-        f"Saved {output}: {counted(model.n_estimators_, 'round')}, "
-        f"{'refitted' if is_refitted else 'fitted'} on all {counted(len(all_rows), 'row')}."
-    )
+    say(f"Saved {output}: {counted(model.n_estimators_, 'round')}, {extent}.")
+
+
+def _split_to_certify(
+    data: TrainingData, share: float, parameters: dict[str, Any]
+) -> tuple[Array, Array]:
+    """A plain random split: rows that were drawn class by class would not be independent."""
+    if data.classes is None:
+        raise ValueError("--certify is for classification, but the task is regression.")
+    kept, held = hold_out(len(data.truth), share, parameters.get("random_state", 0))
+    if not len(held) or np.ptp(data.truth[kept]) == 0:
+        raise ValueError("There are too few rows of some class to hold any out for --certify.")
+    return kept, held
 
 
 def _split(
@@ -86,33 +104,49 @@ def _has_weight(data: TrainingData, rows: Array) -> bool:
 
 
 def _fit(data: TrainingData, rows: Array, parameters: dict[str, Any]) -> Any:
-    validation: dict[str, Any] = {}
-    # The automatic mode has a split of its own, but that knows nothing of time.
+    """A model of all these rows. The scored model and the saved one are both made this way."""
+    # The automatic mode stops and refits by itself, but its split knows nothing of time.
     if _stops_early(parameters) and (data.times is not None or not _is_automatic(parameters)):
-        earlier, later = _split(data, rows, _STOPPING_SHARE, parameters)
-        has_all_classes = (
-            data.classes is None or np.isin(data.truth[later], data.truth[earlier]).all()
-        )
-        if has_all_classes and _has_weight(data, later):
-            names = ("X_val", "y_val", "sample_weight_val")
-            rows, validation = earlier, dict(zip(names, _select(data, later), strict=True))
-        elif data.times is not None:
-            note("The latest rows are too few or have a new class, so they cannot stop training.")
+        parameters = _settle_rounds(data, rows, parameters)
+    return _fit_once(data, rows, parameters)
+
+
+def _settle_rounds(data: TrainingData, rows: Array, parameters: dict[str, Any]) -> dict[str, Any]:
+    """Replace early stopping by the rounds that it chooses for a model with the same settings."""
+    unstopped = {name: value for name, value in parameters.items() if name not in _STOPPING}
+    earlier, later = _split(data, rows, _STOPPING_SHARE, parameters)
+    has_all_classes = data.classes is None or np.isin(data.truth[later], data.truth[earlier]).all()
+    if not (has_all_classes and _has_weight(data, later)):
+        note("The rows set aside are too few or have a new class, so they cannot stop training.")
+        return parameters if _is_automatic(parameters) else unstopped
+    # A plain model, since what the automatic mode chose would not reach the fit that follows.
+    plain = parameters | {"n_estimators": MOST_ROUNDS} if _is_automatic(parameters) else parameters
+    X, y, weights = _select(data, later)
+    probe = _fit_once(data, earlier, plain, X_val=X, y_val=y, sample_weight_val=weights)
+    return unstopped | {"n_estimators": max(probe.n_estimators_, 1)}
+
+
+def _fit_once(
+    data: TrainingData, rows: Array, parameters: dict[str, Any], **validation: Any
+) -> Any:
     estimator = stagewise.BoostRegressor if data.classes is None else stagewise.BoostClassifier
     X, y, weights = _select(data, rows)
     return estimator(**parameters).fit(X, y, weights, groups=_at(data.groups, rows), **validation)
 
 
-def _score(data: TrainingData, model: Any, kept: Array, held: Array) -> None:
-    inputs = data.inputs.take(held)
+def _known_truth(data: TrainingData, kept: Array, rows: Array) -> Array:
+    """The truth of ``rows`` for a model of the ``kept`` ones, which may lack a class."""
     if data.classes is None:
-        n_classes, prediction = None, model.predict(inputs)
-    else:
-        n_classes = len(data.classes)
-        # The earlier rows may lack a class.
-        prediction = np.zeros((len(held), n_classes))
-        prediction[:, np.unique(data.truth[kept])] = model.predict_proba(inputs)
+        return np.asarray(data.truth[rows])
+    known = np.unique(data.truth[kept])
+    positions = np.full(len(data.classes), len(known))
+    positions[known] = np.arange(len(known))
+    return np.asarray(positions[data.truth[rows]])
 
+
+def _score(data: TrainingData, model: Any, kept: Array, held: Array, levels: list[float]) -> None:
+    predict = model.predict if data.classes is None else model.predict_proba
+    prediction, forecast = predict(data.inputs.take(held)), Forecast.of(model, levels)
     which = "held-out row" if data.times is None else "latest row"
     whole_groups = "" if data.groups is None else " (whole groups)"
     say()
@@ -120,12 +154,20 @@ def _score(data: TrainingData, model: Any, kept: Array, held: Array) -> None:
         f"Scores on {counted(len(held), which)}{whole_groups}, "
         f"by a model that saw only the other {len(kept):,}:"
     )
-    baseline = best_constant(data.truth[kept], _at(data.weights, kept), n_classes)
-    show_scores(data.truth[held], prediction, _at(data.weights, held), baseline)
-    guess = "mean" if n_classes is None else "class shares"
-    say(f"The baseline gives every row the {guess} of the training rows.")
+    baseline = forecast.best_constant(_known_truth(data, kept, kept), _at(data.weights, kept))
+    truth = _known_truth(data, kept, held)
+    forecast.show_scores(truth, prediction, _at(data.weights, held), baseline)
+    say(f"The baseline gives every row the {forecast.guess} of the training rows.")
     if len(held) < _FEW_TO_SCORE_ON:
         say("So few rows give only a rough score.")
+
+
+def _certify(data: TrainingData, model: Any, kept: Array, held: Array, delta: float) -> None:
+    if data.weights is not None:
+        note("The bound is on the unweighted error.")
+    labels = ClassCodes(_known_truth(data, kept, held))
+    say()
+    say_lines(str(model.certify(data.inputs.take(held), labels, delta)))
 
 
 def _select(data: TrainingData, rows: Array) -> tuple[Any, Array, Array | None]:

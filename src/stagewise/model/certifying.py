@@ -112,7 +112,9 @@ class Certifying(Labelled):
 
         outcomes: NDArray[Any] = predicted_codes(scores) != codes
         if margin is not None:
-            outcomes = self._normalised(margins_from_scores(scores, codes), None)
+            is_known = codes < len(self.classes_)
+            margins = self._normalised(margins_from_scores(scores, codes * is_known), None)
+            outcomes = np.where(is_known, margins, -1.0)
         terms: dict[str, Any] = {"margin": margin, "delta": delta}
         terms["family_size"] = family_size * (stopping.family_size if stopping else 1)
         if stopping and stopping.class_counts:

@@ -1,6 +1,6 @@
 """Reading the rows with known targets that a fitted model is judged on."""
 
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,12 @@ from stagewise.data import Table, label_codes
 from stagewise.guarantees.hashing import row_hashes
 from stagewise.model.base import Model
 from stagewise.theory import checks
+
+
+class ClassCodes(NamedTuple):
+    """Labels as positions in `classes_`. To `certify`, one past the last is any other class."""
+
+    codes: NDArray[Any]
 
 
 class Judged(Model):
@@ -22,6 +28,6 @@ class Labelled(Judged):
         return cast(NDArray[Any], self._fitted.classes)
 
     def _codes(self, y: Any, n_rows: int) -> NDArray[np.int16]:
-        codes = label_codes(self.classes_, y, "y")
+        codes = y.codes if isinstance(y, ClassCodes) else label_codes(self.classes_, y, "y")
         checks.require_one_per_row("y", len(codes), n_rows)
         return codes

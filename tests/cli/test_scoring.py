@@ -1,0 +1,87 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn import metrics
+
+import stagewise
+from stagewise.losses import Quantile
+
+FIT = "fit t.csv --target y --n-estimators 15 --max-depth 2"
+
+
+@pytest.fixture
+def rows(save):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=300)
+    frame = pd.DataFrame({"x": x, "y": rng.poisson(1 + 9 * x)})
+    save("t.csv", frame)
+    return frame[["x"]], frame["y"]
+
+
+@pytest.mark.parametrize(
+    ("option", "loss", "columns"),
+    [
+        ("--loss poisson", "poisson", ["prediction"]),
+        ("--loss quantile", Quantile(0.5), ["prediction"]),
+        ("--quantiles 0.1,0.9", Quantile([0.1, 0.9]), ["quantile_0.1", "quantile_0.9"]),
+        ("--loss gaussian", "gaussian", ["prediction", "scale"]),
+    ],
+)
+def test_a_loss_gives_the_model_that_python_fits(cli, rows, save, option, loss, columns):
+    cli(f"{FIT} {option}")
+    expected = stagewise.BoostRegressor(loss=loss, n_estimators=15, max_depth=2).fit(*rows)
+    found = pd.read_csv(io.StringIO(cli("predict model.stagewise t.csv").out))
+    assert list(found) == columns
+    np.testing.assert_allclose(found.squeeze(), expected.predict(rows[0]))
+    save("empty.csv", rows[0][:0])
+    assert cli("predict model.stagewise empty.csv").out.split() == [",".join(columns)]
+
+
+@pytest.mark.parametrize("levels", [[0.8], [0.1, 0.5, 0.9]])
+def test_quantiles_are_scored_by_their_pinball_loss(cli, rows, levels):
+    X, y = rows
+    option = f"--quantiles {','.join(map(str, levels))}"
+    cli(f"{FIT} {option}")
+    model = stagewise.BoostRegressor(loss=Quantile(levels), n_estimators=15, max_depth=2).fit(X, y)
+    guess = np.tile(np.quantile(y, levels, method="inverted_cdf"), (300, 1))
+    expected = [
+        np.mean([metrics.mean_pinball_loss(y, each[:, i], alpha=a) for i, a in enumerate(levels)])
+        for each in (model.predict(X).reshape(300, -1), guess)
+    ]
+    model.save("python.stagewise")
+    for line in "model.stagewise t.csv", f"python.stagewise t.csv --target y {option}":
+        assert cli(f"evaluate {line}").scores == {"pinball": pytest.approx(expected, rel=1e-5)}
+    wrong = "evaluate python.stagewise t.csv --target y --quantiles 0.1,0.2"
+    assert "a level for each" in cli(wrong, status=1).err
+
+
+def test_a_scale_is_scored_by_the_normal_density(cli, rows):
+    X, y = rows
+    cli(f"{FIT} --loss gaussian")
+    mean, scale = stagewise.load("model.stagewise").predict(X).T
+    scores = cli("evaluate model.stagewise t.csv").scores
+    expected = [-stats.norm.logpdf(y, *law).mean() for law in [(mean, scale), stats.norm.fit(y)]]
+    assert scores["log_loss"] == pytest.approx(expected, abs=1e-4)
+    assert scores["r2"][0] == pytest.approx(metrics.r2_score(y, mean), abs=1e-4)
+
+
+def test_the_loss_settles_the_task(cli, rows):
+    assert "Task: classification" in cli(f"{FIT} --loss log").out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--loss hinge", "one of squared"),
+        ("--loss poisson --task classification", "is for regression"),
+        ("--loss huber --quantiles 0.5", "for the quantile loss"),
+        ("--quantiles 0.9,0.1", "rising levels"),
+        ("--quantiles 10,90", "rising levels"),
+        ("--quantiles low", "rising levels"),
+    ],
+)
+def test_refusals(cli, rows, options, message):
+    assert message in cli(f"{FIT} {options}", status=1).err
