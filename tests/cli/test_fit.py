@@ -159,7 +159,12 @@ def test_real_files(cli, name, target, score):
 
 @pytest.mark.parametrize(
     ("options", "stops_on_its_own"),
-    [("", True), ("--holdout 0", True), ("--n-estimators 300 --patience 3", False), ("--time day", False)],
+    [
+        ("", True),
+        ("--holdout 0", True),
+        ("--n-estimators 300 --patience 3", False),
+        ("--time day", False),
+    ],
 )
 def test_the_saved_model_has_all_rows_and_all_settings(cli, orders, options, stops_on_its_own):
     cli(f"fit orders.csv --target returned --ignore id --max-depth 2 {options}")

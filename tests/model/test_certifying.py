@@ -110,5 +110,7 @@ def test_bounds_fail_no_more_often_than_delta(noise):
         model = BoostClassifier(n_estimators=8, learning_rate=0.5, metric="accuracy")
         model.fit(*sample(100), X_val=X_val, y_val=y_val)
         error = np.mean(np.where(model.predict(cells), 1 - chances, chances))
-        failures += [model.certify(*rows, delta).bound < error for rows in (sample(200), (X_val, y_val))]
+        failures += [
+            model.certify(*rows, delta).bound < error for rows in (sample(200), (X_val, y_val))
+        ]
     assert 0 < failures.max() <= stats.binom.isf(0.01, runs, delta)
