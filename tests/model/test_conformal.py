@@ -109,7 +109,7 @@ def test_calibration_belongs_to_one_fit_of_one_model(warm_start):
 @pytest.mark.parametrize("loss", LOSSES, ids=str)
 def test_california(loss):
     table = pq.read_table(CALIFORNIA).to_pandas().sample(frac=1, random_state=0)
-    X, y = table.drop(columns="target"), table["target"].to_numpy()
+    X, y = table.drop(columns="median_house_value"), table["median_house_value"].to_numpy()
     model = BoostRegressor(loss=loss, n_estimators=50).fit(X[:8000], y[:8000])
     intervals = model.calibrate(X[8000:14_000], y[8000:14_000]).predict_interval(X[14_000:])
     assert covered(intervals, y[14_000:]) == pytest.approx(0.9, abs=0.016)
