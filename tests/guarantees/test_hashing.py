@@ -17,7 +17,7 @@ def hasher(X, **settings):
 
 
 def frame(X):
-    return pd.DataFrame(X, columns=list("abcd"))
+    return pd.DataFrame(X, columns=list("abcdefghi"))
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def frame(X):
         np.ma.masked_invalid,
         sparse.csr_array,
         sparse.csc_matrix,
-        lambda X: frame(X)[list("dbca")],
+        lambda X: frame(X)[list("dbcaefgih")],
         lambda X: frame(X).assign(unused="text"),
         lambda X: pl.from_pandas(frame(X)),
         lambda X: pa.table(frame(X)),
@@ -38,7 +38,7 @@ def frame(X):
 )
 def test_the_container_does_not_matter(convert):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(300, 4)) * rng.choice([0, 1, np.nan], (300, 4))
+    X = rng.normal(size=(300, 9)) * rng.choice([0, 1, np.nan], (300, 9))
     hashes = hasher(frame(X))
     np.testing.assert_array_equal(hashes(convert(X)), hashes(X))
 

@@ -16,13 +16,20 @@ from stagewise.native.jit import entry, inlined
 from stagewise.native.machine import float_bits
 
 _CHUNK = 128
+_WIDE = 8  # From this many columns on, vectors are better filled along a row.
 _MISSING_BITS = 0x7FF8000000000000
 _UNUSED_BITS = 29  # Of a float64 that holds a float32.
 
 
-class _DenseRows(Bundle):
+class _Columns(Bundle):
     places: NDArray[np.int64]
     values: NDArray[np.float64]
+    hashes: NDArray[np.uint32]
+
+
+class _WholeRows(Bundle):
+    values: NDArray[Any]
+    keys: NDArray[np.int64]
     hashes: NDArray[np.uint32]
 
 
@@ -35,7 +42,10 @@ class _SparseRows(Bundle):
 
 def hash_block(block: NDArray[Any], first_column: int, hashes: NDArray[np.uint32]) -> None:
     """Add a float block's columns, numbered from `first_column`, to its rows' hashes."""
-    _hash_dense(_DenseRows(locate_columns([block]), np.empty(_CHUNK), hashes), first_column)
+    if block.flags.c_contiguous and block.shape[1] >= _WIDE:
+        _hash_rows(_WholeRows(block, np.empty(block.shape[1], np.int64), hashes), first_column)
+    else:
+        _hash_columns(_Columns(locate_columns([block]), np.empty(_CHUNK), hashes), first_column)
 
 
 def hash_sparse(matrix: Any, hashes: NDArray[np.uint32]) -> None:
@@ -53,14 +63,25 @@ def _term(key: int, value: float) -> int:
 
 
 @entry
-def _hash_dense(rows: _DenseRows, first_column: int) -> None:
-    for start in range(0, len(rows.hashes), _CHUNK):
-        values, hashes = rows.values[: min(_CHUNK, len(rows.hashes) - start)], rows.hashes[start:]
-        for column in range(len(rows.places)):
-            read_column(rows.places[column], start, values)
+def _hash_columns(work: _Columns, first_column: int) -> None:
+    for start in range(0, len(work.hashes), _CHUNK):
+        values, hashes = work.values[: min(_CHUNK, len(work.hashes) - start)], work.hashes[start:]
+        for column in range(len(work.places)):
+            read_column(work.places[column], start, values)
             key = mix(0, first_column + column)
             for row in range(len(values)):
                 hashes[row] += _term(key, values[row])
+
+
+@entry
+def _hash_rows(rows: _WholeRows, first_column: int) -> None:
+    for column in range(len(rows.keys)):
+        rows.keys[column] = mix(0, first_column + column)
+    for row in range(len(rows.hashes)):
+        values, total = rows.values[row], 0
+        for column in range(len(values)):
+            total += _term(rows.keys[column], values[column])
+        rows.hashes[row] += total
 
 
 @entry

@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress, count
-from operator import methodcaller
+from itertools import compress, count, repeat
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -221,7 +220,7 @@ class Categories(Encoder):
 
     def identify(self, column: Column) -> Array:
         texts, codes = self._spell(column)
-        spellings = map(methodcaller("encode", errors="replace"), texts)
+        spellings = map(str.encode, texts, repeat("utf-8"), repeat("replace"))
         return recode(codes, np.fromiter(map(zlib.crc32, spellings), np.float32, len(texts)))
 
     def encode(self, column: Column) -> Array:
