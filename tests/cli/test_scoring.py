@@ -75,7 +75,7 @@ def test_the_loss_settles_the_task(cli, rows):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--loss hinge", "one of squared"),
+        ("--loss hinge", "--loss takes one of"),
         ("--loss poisson --task classification", "is for regression"),
         ("--loss huber --quantiles 0.5", "for the quantile loss"),
         ("--quantiles 0.9,0.1", "rising levels"),

@@ -44,6 +44,8 @@ def certify(
         weights = None
     elif weight_cap is not None and weights is None:
         raise ValueError("--weight-cap needs the rows' weights; name their column with --weight.")
-    terms = {"delta": delta, "margin": margin, "method": method, "family_size": family_size}
-    terms |= {"sample_weight": weights, "weight_cap": weight_cap}
-    say_lines(str(served.model.certify(inputs, ClassCodes(truth), **terms)))
+    terms, labels = (delta, margin, method, family_size), ClassCodes(truth)
+    certificate = served.model.certify(
+        inputs, labels, *terms, sample_weight=weights, weight_cap=weight_cap
+    )
+    say_lines(str(certificate))
