@@ -5,10 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stagewise.boosting.stopping import Progress
-    from stagewise.estimators import BoostClassifier, BoostRegressor
+    from stagewise.estimators import (
+        AdaBoostClassifier,
+        AdaBoostRegressor,
+        BoostClassifier,
+        BoostRanker,
+        BoostRegressor,
+    )
     from stagewise.model import load
 
-__all__ = ["BoostClassifier", "BoostRegressor", "Progress", "load"]
+__all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+    "BoostClassifier",
+    "BoostRanker",
+    "BoostRegressor",
+    "Progress",
+    "load",
+]
 
 # Imported on first use, so that serving a saved model does not wait for scikit-learn.
 _HOMES = {"Progress": "boosting.stopping", "load": "model"}

@@ -5,7 +5,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from stagewise import BoostClassifier, BoostRegressor
+from stagewise import AdaBoostClassifier, AdaBoostRegressor, BoostClassifier, BoostRegressor
 
 # scikit-learn's own boosters fail these too. Here weights are relative, so that their scale does
 # not matter, and a weight of 2 is therefore not a repeated row.
@@ -24,6 +24,8 @@ WEIGHTS_ARE_NOT_REPEATS = dict.fromkeys(
         BoostRegressor(),
         BoostClassifier(n_estimators=20),
         BoostRegressor(n_estimators=20),
+        AdaBoostClassifier(n_estimators=20),
+        AdaBoostRegressor(n_estimators=20),
     ],
     expected_failed_checks=lambda _: WEIGHTS_ARE_NOT_REPEATS,
 )

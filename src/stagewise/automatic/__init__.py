@@ -1,4 +1,4 @@
-"""Automatic mode: choose the number of rounds on rows that the trees do not see."""
+"""Automatic mode: choose the number of rounds on held-out rows, then fit all rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,23 +6,40 @@ from dataclasses import replace
 import numpy as np
 
 from stagewise.boosting.dataset import Dataset
-from stagewise.boosting.fitting import Callback, Fit, Recipe, fit
+from stagewise.boosting.fitting import Descent, fit
 from stagewise.boosting.holdout import hold_out
+from stagewise.boosting.recipe import Callback, Fit, Recipe
 
 MOST_ROUNDS = 5000
 _HELD_OUT_SHARE = 0.15
 _FEWEST_HELD_OUT = 30  # Fewer rows say too little about when to stop.
 _ROUNDS_WITHOUT_SPLIT = 100
+_TOLERANCE = 1e-4  # On separable classes the loss would fall for ever.
 
 
 def fit_automatically(
-    recipe: Recipe, rows: Dataset, validation: Dataset | None, callbacks: Sequence[Callback]
+    recipe: Recipe,
+    descent: Descent,
+    rows: Dataset,
+    validation: Dataset | None,
+    callbacks: Sequence[Callback],
+    display: Callback,
 ) -> Fit:
-    if validation is None:
-        classes = rows.targets if rows.targets.dtype.kind == "i" else None
-        seed, n_rows = recipe.trees.seed, rows.table.n_rows
-        kept, held = hold_out(n_rows, _HELD_OUT_SHARE, seed, classes, rows.groups)
-        if len(held) < _FEWEST_HELD_OUT or np.ptp(rows.targets[held]) == 0:
-            return fit(replace(recipe, n_rounds=_ROUNDS_WITHOUT_SPLIT), rows, None, callbacks)
-        rows, validation = rows.take(kept), rows.take(held)
-    return fit(recipe, rows, validation, callbacks)
+    """`callbacks` follow the run that chooses the rounds; `display` follows the last run too."""
+    callbacks = [*callbacks, display]
+    descent = replace(descent, watch=replace(descent.watch, tolerance=_TOLERANCE))
+    if validation is not None:
+        return fit(recipe, descent, rows, validation, callbacks)
+    classes = rows.targets if rows.targets.dtype.kind == "i" else None
+    kept, held = hold_out(
+        rows.table.n_rows, _HELD_OUT_SHARE, recipe.trees.seed, classes, rows.groups
+    )
+    if len(held) < _FEWEST_HELD_OUT or np.ptp(rows.targets[held]) == 0:
+        return fit(replace(recipe, n_rounds=_ROUNDS_WITHOUT_SPLIT), descent, rows, None, callbacks)
+    trial = fit(
+        replace(recipe, reserved_rows=None), descent, rows.take(kept), rows.take(held), callbacks
+    )
+    # The rows that chose the number of rounds are worth more in the trees than left out.
+    final = fit(replace(recipe, n_rounds=trial.ensemble.n_rounds), descent, rows, None, [display])
+    curves = {name: curve for name, curve in trial.history.items() if name not in final.history}
+    return final._replace(history=final.history | curves)

@@ -1,165 +1,200 @@
-"""One run of boosting, from checked rows to a schema and an ensemble."""
+"""One run of gradient boosting, from checked rows to a schema and an ensemble."""
 
+import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stagewise.binning.bins import Bins, fit_bins
-from stagewise.binning.codes import encode
-from stagewise.binning.fields import Fields, arrange_dense, arrange_sparse
 from stagewise.boosting.dataset import Dataset, starting_scores
-from stagewise.boosting.loop import Stage, boost
-from stagewise.boosting.metrics import Metric
-from stagewise.boosting.shard import HeldOutShard, TrainingShard
-from stagewise.boosting.steps import NewtonStep
-from stagewise.boosting.stopping import EarlyStopping, Progress
-from stagewise.data import Features, Guide, Schema
-from stagewise.losses import Loss
-from stagewise.losses.objective import Objective
-from stagewise.native.team import Team, thread_count
-from stagewise.trees.ensemble import FITTED_LEAF, FITTED_SPLIT, FITTED_TREE, Ensemble
-from stagewise.trees.predictor import Predictor
-from stagewise.trees.settings import TreeSettings
+from stagewise.boosting.foreign import Committee, Filler, ForeignShard
+from stagewise.boosting.loop import Step, boost
+from stagewise.boosting.preparation import (
+    guide_for,
+    learn_features,
+    predictor_for,
+    team_for,
+    tree_shard,
+)
+from stagewise.boosting.recipe import Callback, Fit, History, Recipe
+from stagewise.boosting.shard import Floats, Shard
+from stagewise.boosting.steps import LeafSearch, LeastSquares, LineSearch, Newton, Pace
+from stagewise.boosting.stopping import EarlyStopping, Progress, Watch
+from stagewise.boosting.tree_shard import OVERFLOW, TreeShard
+from stagewise.data import Features, Schema
+from stagewise.losses import Loss, Objective
+from stagewise.native.team import Team
 
-_CELLS_PER_THREAD = 4096
-
-Callback = Callable[[Progress], Any]
+StepName = Literal["auto", "newton", "line_search", "leaf_search"]
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """Every setting of a run, with nothing left to choose."""
+class Descent:
+    """What gradient boosting minimises, how it steps, and when it stops."""
 
     loss: Loss
-    n_rounds: int
-    learning_rate: float
-    trees: TreeSettings = field(default_factory=TreeSettings)
-    max_bins: int = 255
-    categorical: Any = None
-    metric: Metric | None = None
-    patience: int = 50
-    n_jobs: int | None = None
-
-
-class Fit(NamedTuple):
-    schema: Schema
-    ensemble: Ensemble
-    history: dict[str, NDArray[np.float64]]  # By round, under the names that `Progress` uses.
+    step: StepName = "auto"
+    watch: Watch = field(default_factory=Watch)
 
 
 def fit(
     recipe: Recipe,
+    descent: Descent,
     training: Dataset,
     validation: Dataset | None = None,
     callbacks: Sequence[Callback] = (),
     earlier: Fit | None = None,
 ) -> Fit:
     """Boost up to `recipe.n_rounds` in all, counting those of an `earlier` fit to continue."""
-    table, settings = training.table, recipe.trees
-    worth = 1 + table.n_rows * table.n_columns // _CELLS_PER_THREAD
-    with Team(min(worth, thread_count(recipe.n_jobs))) as team:
-        schema, features, ensemble, objective = _begin(recipe, training, earlier, team)
-        bins = fit_bins(features, recipe.max_bins, team.size)
-        is_dense = isinstance(features, list)
-        fields = arrange_dense(bins, table.n_rows, team.size) if is_dense else arrange_sparse(bins)
-        codes = encode(features, bins, fields, team, training=True)
-        shard = TrainingShard(objective, codes, fields, settings, team)
-        held_out = stopping = None
+    loss, base = descent.loss.fitted_to(
+        training.targets, training.weights, training.offset, training.groups
+    )
+    step_name = _choose_step(descent.step, loss, recipe)
+    if earlier and (len(earlier.ensemble.base), earlier.link) != (len(base), loss.link):
+        raise ValueError(
+            f"warm_start cannot continue with {loss!r}, whose scores mean another thing"
+        )
+    base, n_before = (earlier.ensemble.base, earlier.ensemble.n_rounds) if earlier else (base, 0)
+    with team_for(training.table, recipe.n_jobs) as team:
+
+        def objective_of(rows: Dataset) -> Objective:
+            scores = starting_scores(base, rows.table.n_rows, rows.offset)
+            return Objective(loss, rows.targets, rows.weights, scores, team, rows.groups)
+
+        def catch_up(objective: Objective, features: Features) -> None:
+            if earlier:
+                predictor_for(earlier.ensemble).add_scores(features, objective.scores, team.size)
+
+        objective = objective_of(training)
+        schema, features = _features(recipe, training, objective, earlier)
+        catch_up(objective, features)
+        shard = _shard(recipe, step_name, schema, features, objective, team, earlier)
+        step = _step(recipe, step_name, shard, objective, lambda: objective_of(training), team)
+        stopping = None
         if validation:
-            features = schema.encode(validation.table)
-            objective = _objective(objective.loss, validation, ensemble.base, team)
-            _catch_up(objective, ensemble, features, team)
-            codes = encode(features, bins, fields, team, training=False)
-            held_out = HeldOutShard(objective, codes, settings.leaf_limit(table.n_rows), team)
-            stopping = EarlyStopping(objective, recipe.metric, recipe.patience)
+            features, held_out = schema.encode(validation.table), objective_of(validation)
+            catch_up(held_out, features)
+            follow = shard.follower(features, held_out.scores)
+            stopping = EarlyStopping(held_out, descent.watch)
         del features
 
-        step = NewtonStep(recipe.learning_rate, settings.l1, settings.l2)
-        rounds = boost(shard, held_out, step, ensemble.n_rounds)
         stages, reports = [], []
-        for n_rounds in range(ensemble.n_rounds + 1, recipe.n_rounds + 1):
-            new_stages, loss = next(rounds)
+        rounds = itertools.islice(boost(shard, step, n_before), recipe.n_rounds - n_before)
+        for n_rounds, (new_stages, figures) in enumerate(rounds, n_before + 1):
             stages += new_stages
-            reports.append(
-                Progress(n_rounds, loss, *(stopping.observe(n_rounds) if stopping else ()))
-            )
-            wishes = [callback(reports[-1]) for callback in callbacks]
+            if stopping:
+                for stage in new_stages:
+                    follow(stage)
+                figures |= stopping.observe(n_rounds)
+            reports.append(figures)
+            progress = Progress(n_rounds, **figures)
+            wishes = [callback(progress) for callback in callbacks]
             if any(wishes) or (stopping and stopping.is_exhausted(n_rounds)):
                 break
 
-    history = _history(reports, earlier)
-    if stages:
-        ensemble = ensemble.extended(_assemble(stages, ensemble.base, bins, fields))
-        if stopping:
-            ensemble = ensemble.first_rounds(stopping.best_round)
-    history["train_loss"] = history["train_loss"][: ensemble.n_rounds]
-    return Fit(schema, ensemble, history)
+    if not np.isfinite([objective.scores.min(), objective.scores.max()]).all():
+        raise ValueError(OVERFLOW)
+    ensemble = shard.assemble(stages, base)
+    if earlier:
+        ensemble = earlier.ensemble.extended(ensemble)
+    if stopping and stages:
+        ensemble = ensemble.first_rounds(stopping.best_round)
+    n_splits = shard.n_possible_splits if isinstance(shard, TreeShard) else 0
+    return Fit(schema, ensemble, _history(reports, earlier, ensemble.n_rounds), loss.link, n_splits)
 
 
-def _begin(
-    recipe: Recipe, rows: Dataset, earlier: Fit | None, team: Team
-) -> tuple[Schema, Features, Ensemble, Objective]:
-    """The training features, and the model and scores that the first new round starts from."""
-    loss, base = recipe.loss.fitted_to(rows.targets, rows.weights, rows.offset, rows.groups)
-    base = earlier.ensemble.base if earlier else base
-    objective = _objective(loss, rows, base, team)
+def _choose_step(name: StepName, loss: Loss, recipe: Recipe) -> StepName:
+    if name == "auto" and not recipe.learner:
+        return "newton" if loss.smooth else "leaf_search" if loss.separable else "line_search"
+    name = "line_search" if name == "auto" else name
+    obstacles = {
+        "an estimator has no leaves, so it needs 'line_search'": (
+            recipe.learner and name != "line_search"
+        ),
+        f"{loss!r} has no curvature to trust; use 'leaf_search' or 'line_search'": (
+            name == "newton" and not loss.smooth
+        ),
+        f"{loss!r} has only derivatives, which 'newton' follows with the built-in trees": (
+            name != "newton" and not loss.searchable
+        ),
+        f"{loss!r} ties leaves to each other; use 'newton' or 'line_search'": (
+            name == "leaf_search" and not loss.separable
+        ),
+    }
+    for obstacle, applies in obstacles.items():
+        if applies:
+            raise ValueError(f"step={name!r} cannot be used: {obstacle}")
+    return name
 
-    def residuals() -> NDArray[np.float64]:
+
+def _features(
+    recipe: Recipe, rows: Dataset, objective: Objective, earlier: Fit | None
+) -> tuple[Schema, Features]:
+    def residuals() -> Floats:
         objective.update()
         return objective.residuals()
 
-    guide = Guide(residuals, rows.weights, rows.groups, recipe.trees.seed)
     if earlier is None:
-        return (
-            *Schema.fit(rows.table, guide, recipe.categorical),
-            Ensemble.constant(base),
-            objective,
+        return learn_features(recipe, rows, residuals)
+    guide = guide_for(rows, recipe.trees.seed, residuals)
+    return earlier.schema, earlier.schema.encode_training(rows.table, guide)
+
+
+def _shard(
+    recipe: Recipe,
+    step: StepName,
+    schema: Schema,
+    features: Features,
+    objective: Objective,
+    team: Team,
+    earlier: Fit | None,
+) -> Shard:
+    loss, n_outputs = objective.loss, len(objective.scores)
+    if recipe.learner:
+        filler = Filler.of(features, recipe.learner.takes_missing)
+        if earlier and isinstance(earlier.ensemble, Committee):
+            filler = earlier.ensemble.filler
+        return ForeignShard(features, filler, recipe.learner, LeastSquares(objective).examples)
+    if any(recipe.monotone.values()) and n_outputs > 1 and loss.quantiles is None:
+        raise ValueError(
+            f"monotone needs a loss with one score per row, and {loss!r} has {n_outputs}"
         )
-    features = earlier.schema.encode_training(rows.table, guide)
-    _catch_up(objective, earlier.ensemble, features, team)
-    return earlier.schema, features, earlier.ensemble, objective
+    # A few enormous weights must not raise the share of the whole that a leaf needs.
+    share = recipe.trees.leaf_share * len(objective.targets) / objective.total_weight
+    recipe = replace(recipe, trees=replace(recipe.trees, leaf_share=share))
+    if step != "newton":
+        return tree_shard(recipe, schema, features, LeastSquares(objective), team)
+    shard = tree_shard(recipe, schema, features, objective, team)
+    shard.stiffnesses = loss.stiffnesses
+    return shard
 
 
-def _objective(loss: Loss, rows: Dataset, base: NDArray[np.float64], team: Team) -> Objective:
-    scores = starting_scores(base, rows.table.n_rows, rows.offset)
-    return Objective(loss, rows.targets, rows.weights, scores, team)
+def _step(
+    recipe: Recipe,
+    name: StepName,
+    shard: Shard,
+    objective: Objective,
+    make_trial: Callable[[], Objective],
+    team: Team,
+) -> Step:
+    trees, loss = recipe.trees, objective.loss
+    pace = Pace(recipe.learning_rate, trees.l1, trees.l2, any(recipe.monotone.values()))
+    if not isinstance(shard, TreeShard):
+        return LineSearch(objective, make_trial(), shard, Pace(recipe.learning_rate), team)
+    if name == "line_search":
+        return LineSearch(objective, make_trial(), shard, pace, team)
+    if name == "leaf_search":
+        return LeafSearch(objective, make_trial, shard, pace)
+    return Newton(objective, make_trial, shard, pace, team, loss.may_overshoot and loss.searchable)
 
 
-def _catch_up(objective: Objective, ensemble: Ensemble, features: Features, team: Team) -> None:
-    if ensemble.n_rounds:
-        Predictor(ensemble).add_scores(features, objective.scores, team.size)
-
-
-def _history(reports: list[Progress], earlier: Fit | None) -> dict[str, NDArray[np.float64]]:
-    if earlier and not reports:
-        return dict(earlier.history)
-    n_before, history = earlier.ensemble.n_rounds if earlier else 0, {}
-    for name in "train_loss", "validation_loss", "validation_metric":
-        if getattr(reports[0], name) is not None:
-            before = np.full(n_before, np.nan)
-            if earlier and name in earlier.history:
-                before = earlier.history[name][:n_before]
-            history[name] = np.append(before, [getattr(report, name) for report in reports])
+def _history(reports: list[dict[str, float]], earlier: Fit | None, n_kept: int) -> History:
+    """Validation figures for every round tried, and the others for the rounds kept."""
+    before, n_before = (earlier.history, earlier.ensemble.n_rounds) if earlier else ({}, 0)
+    history = {}
+    for name in reports[0] if reports else before:
+        old = before.get(name, np.full(n_before, np.nan))[:n_before]
+        values = np.append(old, [report[name] for report in reports])
+        history[name] = values if name.startswith("validation") else values[:n_kept]
     return history
-
-
-def _assemble(
-    stages: list[Stage], base: NDArray[np.float64], bins: Bins, fields: Fields
-) -> Ensemble:
-    """Trees on codes as trees on feature values."""
-    shapes = [stage.shape for stage in stages]
-    trees = [(len(s.shape.splits), s.round, s.output, s.coefficient) for s in stages]
-    coded = np.concatenate([shape.splits for shape in shapes], dtype=shapes[0].splits.dtype)
-    splits = np.zeros(len(coded), FITTED_SPLIT)
-    for name in "leaf", "missing_left", "gain":
-        splits[name] = coded[name]
-    splits["feature"] = fields.table["feature"][coded["field"]]
-    splits["threshold"] = bins.thresholds(splits["feature"], coded["last_bin"])
-    leaves = np.zeros(len(splits) + len(trees), FITTED_LEAF)
-    leaves["n_rows"] = np.concatenate([shape.counts for shape in shapes])
-    leaves["curvature"] = np.concatenate([shape.curvatures for shape in shapes])
-    values = np.concatenate([stage.values for stage in stages]).reshape(len(leaves), -1)
-    return Ensemble(base, np.array(trees, FITTED_TREE), splits, leaves, values)

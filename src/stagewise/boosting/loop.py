@@ -1,43 +1,34 @@
-"""Stagewise fitting: grow a tree on the derivatives, choose its step, add it."""
+"""Stagewise fitting: fit a weak learner, choose its step, add it."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-from stagewise.boosting.shard import HeldOutShard, TrainingShard
-from stagewise.trees.learner import Shape
-
-Step = Callable[[Shape], tuple[NDArray[np.float64], float]]
+from stagewise.boosting.shard import Rule, Shard, Stage
 
 
-class Stage(NamedTuple):
-    """One tree as it was added."""
+class Step(Protocol):
+    """How a round's rules become part of the model."""
 
-    round: int
-    output: int
-    shape: Shape
-    values: NDArray[np.float64]
-    coefficient: float
+    n_rules: int  # In one round.
+
+    def place(self, rule: Rule) -> Rule:
+        """Settle the values of the rule that was just fitted."""
+
+    def finish(self) -> tuple[float, dict[str, float]] | None:
+        """Update the target, and give the round's coefficient and figures; None to stop."""
 
 
 def boost(
-    training: TrainingShard, held_out: HeldOutShard | None, step: Step, first_round: int = 0
-) -> Iterator[tuple[list[Stage], float]]:
-    """Yield each round's trees and the training loss after it, for as long as asked."""
-    n_outputs = len(training.objective.scores)
-    training.objective.update()
+    shard: Shard, step: Step, first_round: int = 0
+) -> Iterator[tuple[list[Stage], dict[str, float]]]:
+    """Yield each round's stages and figures, for as long as asked or until the step stops."""
     for number in itertools.count(first_round):
-        stages = []
-        for output in range(n_outputs):
-            shape = training.fit_tree(number * n_outputs + output, output)
-            values, coefficient = step(shape)
-            contributions = values * coefficient
-            training.add(output, contributions)
-            if held_out:
-                held_out.route(shape.splits)
-                held_out.add(output, contributions)
-            stages.append(Stage(number, output, shape, values, coefficient))
-        yield stages, training.objective.update()
+        rules = [
+            shard.keep(step.place(shard.fit(number * step.n_rules + output, output)))
+            for output in range(step.n_rules)
+        ]
+        if (outcome := step.finish()) is None:
+            return
+        coefficient, figures = outcome
+        yield [Stage(number, rule, coefficient) for rule in rules], figures

@@ -39,15 +39,15 @@ def _auc(codes: NDArray[Any], probabilities: NDArray[np.float64], weights: Weigh
 
 
 def _rmse(targets: NDArray[Any], predicted: NDArray[np.float64], weights: Weights) -> float:
-    return float(np.sqrt(np.average((targets - predicted) ** 2, weights=weights)))
+    return float(np.sqrt(np.average((targets - predicted) ** 2, 0, weights).mean()))
 
 
 def _mae(targets: NDArray[Any], predicted: NDArray[np.float64], weights: Weights) -> float:
-    return float(np.average(np.abs(targets - predicted), weights=weights))
+    return float(np.average(np.abs(targets - predicted), 0, weights).mean())
 
 
 def _r2(targets: NDArray[Any], predicted: NDArray[np.float64], weights: Weights) -> float:
-    spread = _rmse(targets, np.average(targets, weights=weights), weights)
+    spread = _rmse(targets, np.average(targets, 0, weights), weights)
     return 1 - (_rmse(targets, predicted, weights) / spread) ** 2 if spread else np.nan
 
 

@@ -1,63 +1,63 @@
-"""Rows in one process: their codes, scores and leaves. Only sums ever leave a shard."""
+"""What the loop and the steps ask of rows, whichever weak learner is fitted to them."""
 
-import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.binning.codes import Codes
-from stagewise.binning.fields import Fields
-from stagewise.losses.objective import Objective
-from stagewise.native.team import Team
-from stagewise.trees.fixed_point import Derivatives, Magnitude
-from stagewise.trees.learner import Shape, TreeLearner
-from stagewise.trees.leaves import Routing, Scoring, add_leaf_values, route_rows
-from stagewise.trees.partition import Partition
-from stagewise.trees.settings import TreeSettings
+from stagewise.data import Features
+
+Floats = NDArray[np.float64]
+Adder = Callable[[int, Floats], None]
 
 
-class Shard:
-    def __init__(self, objective: Objective, codes: Codes, max_leaves: int, team: Team) -> None:
-        self.objective = objective
-        self._partition = partition = Partition.of(codes, max_leaves, team.size)
-        output = np.zeros(1, np.int64)
-        self._scoring = Scoring(partition, objective.scores, np.zeros(max_leaves), output)
-        self._add = team.prepare(add_leaf_values, self._scoring, partition.n_stretches)
+class Rule(NamedTuple):
+    """A fitted weak learner, which gives each row the value of its cell.
 
-    def add(self, output: int, values: NDArray[np.float64]) -> None:
-        """Add to each row's score the value of its leaf in the latest tree."""
-        self._scoring.output[0], self._scoring.values[: len(values)] = output, values
-        self._add()
+    A tree's cells are its leaves. With any other learner each row is its own cell.
+    """
+
+    model: Any
+    values: Floats
+    output: int | NDArray[Any]  # The score that the values add to, or each cell's own.
 
 
-class TrainingShard(Shard):
-    def __init__(
-        self, objective: Objective, codes: Codes, fields: Fields, settings: TreeSettings, team: Team
-    ) -> None:
-        super().__init__(objective, codes, settings.leaf_limit(codes.n_rows), team)
-        derivatives = Derivatives(
-            objective.gradients, objective.curvatures, np.zeros(2, np.int64), *np.zeros((2, 2))
-        )
-        self._learner = TreeLearner(settings, fields, self._partition, derivatives, team)
+class Stage(NamedTuple):
+    """A rule as it was added to the model."""
 
-    def fit_tree(self, number: int, output: int) -> Shape:
-        """Grow the model's tree `number` on the objective's latest derivatives."""
-        gradient, curvature = (Magnitude(*sizes) for sizes in self.objective.magnitudes(output))
-        if not math.isfinite(gradient.total + curvature.total):
-            raise ValueError(
-                "the loss's derivatives overflowed; check the size of the target, the offset, "
-                "the weights and learning_rate"
-            )
-        return self._learner.fit(number, output, gradient, curvature)
+    round: int
+    rule: Rule
+    coefficient: float
 
 
-class HeldOutShard(Shard):
-    def __init__(self, objective: Objective, codes: Codes, max_leaves: int, team: Team) -> None:
-        super().__init__(objective, codes, max_leaves, team)
-        routing = Routing(self._partition, self._partition.splitter())
-        self._route = team.prepare(route_rows, routing, self._partition.n_stretches)
+class Target(Protocol):
+    """What the next weak learner is fitted to."""
 
-    def route(self, splits: NDArray[np.void]) -> None:
-        """Make the tree with these splits the latest."""
-        self._partition.splits[: len(splits)], self._partition.n_splits[0] = splits, len(splits)
-        self._route()
+    gradients: Floats  # (output, row), weighted.
+    curvatures: Floats  # The same, or one row for all outputs.
+
+    def magnitudes(self, output: int) -> list[tuple[float, float]]:
+        """For gradients and for curvatures: the absolute sum, and a typical size."""
+
+
+class Shard(Protocol):
+    """Rows in one process, and the weak learner that is fitted to them."""
+
+    def fit(self, number: int, output: int) -> Rule:
+        """Fit the model's rule `number` to the target as it stands."""
+
+    def by_row(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Values for the latest rule's cells, looked up for each row."""
+
+    def adder(self, sources: Floats, targets: Floats) -> Adder:
+        """A function of an output and cell values, which sets `targets` to `sources` plus them."""
+
+    def follower(self, features: Features, scores: Floats) -> Callable[[Stage], None]:
+        """A function that adds a stage to the scores of other rows."""
+
+    def keep(self, rule: Rule) -> Rule:
+        """The rule without whatever only its own round needed."""
+
+    def assemble(self, stages: list[Stage], base: Floats) -> Any:
+        """The stages as a model of feature values."""

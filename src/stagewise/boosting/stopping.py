@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from stagewise.boosting.metrics import Metric
-from stagewise.losses.links import LINKS
-from stagewise.losses.objective import Objective
+from stagewise.losses import Objective
+from stagewise.losses.links import apply_link
 
 
 @dataclass(frozen=True)
@@ -14,31 +14,43 @@ class Progress:
 
     n_rounds: int
     train_loss: float
+    step_size: float = 1.0
     validation_loss: float | None = None
     validation_metric: float | None = None
 
 
-class EarlyStopping:
-    def __init__(self, objective: Objective, metric: Metric | None, patience: int) -> None:
-        self._objective, self._metric, self._patience = objective, metric, patience
-        self._best = math.inf, math.inf
-        self.best_round = 0
+@dataclass(frozen=True)
+class Watch:
+    metric: Metric | None = None  # If None, the loss.
+    patience: int = 50
+    tolerance: float = 0.0  # Smaller falls in the loss, as shares of its whole fall, buy no time.
 
-    def observe(self, n_rounds: int) -> tuple[float, float | None]:
-        """The held-out loss and metric after this many rounds."""
-        objective, metric = self._objective, self._metric
-        loss, score = objective.update(), None
-        rank = loss, loss
+
+class EarlyStopping:
+    def __init__(self, objective: Objective, watch: Watch) -> None:
+        self._objective, self._watch, self._start = objective, watch, objective.update()
+        self._best = self._milestone = math.inf, math.inf
+        self.best_round = self._milestone_round = 0
+
+    def observe(self, n_rounds: int) -> dict[str, float]:
+        """The held-out figures after this many rounds."""
+        objective, metric = self._objective, self._watch.metric
+        loss = objective.update()
+        figures, rank = {"validation_loss": loss}, (0.0, math.inf if math.isnan(loss) else loss)
         if metric:
-            predictions = LINKS[objective.loss.link](objective.scores.T.copy())
+            predictions = apply_link(objective.loss.link, objective.scores.T.copy())
             score = metric.score(objective.targets, predictions, objective.weights)
             if math.isnan(score):
                 raise ValueError("the metric is undefined (NaN) on the validation rows")
+            figures["validation_metric"] = score
             # A coarse metric such as accuracy stands still for many rounds; the loss breaks ties.
-            rank = -score if metric.higher_is_better else score, loss
-        if rank < self._best or not self.best_round:
+            rank = -score if metric.higher_is_better else score, rank[1]
+        if rank < self._best:
             self._best, self.best_round = rank, n_rounds
-        return loss, score
+        slack = self._watch.tolerance * (self._start - loss) if loss < self._start < math.inf else 0
+        if (rank[0], rank[1] + slack) < self._milestone:
+            self._milestone, self._milestone_round = rank, n_rounds
+        return figures
 
     def is_exhausted(self, n_rounds: int) -> bool:
-        return n_rounds - self.best_round >= self._patience
+        return n_rounds - self._milestone_round >= self._watch.patience

@@ -1,17 +1,23 @@
 """What all estimators share: scikit-learn's conventions around a fitted model."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
+from stagewise.data import encode_labels, label_codes
 from stagewise.model.base import Model
 from stagewise.model.state import State
 
 
 class Estimator(Model, BaseEstimator):  # type: ignore[misc]
+    def _store(self, arguments: dict[str, Any]) -> None:
+        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+
     @property
     def _fitted(self) -> State:
         try:
@@ -36,3 +42,23 @@ def as_vector(y: Any) -> Any:
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=4)
     return y
+
+
+def read_labels(
+    y: Any, name: str, n_rows: int, classes: NDArray[Any] | None = None
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Class codes and their classes. Known `classes` are kept."""
+    if classes is None:
+        classes, codes = encode_labels(y)
+    else:
+        codes = label_codes(classes, y, name)
+    if len(codes) != n_rows:
+        raise ValueError(f"{name} has {len(codes)} values, but there are {n_rows} rows")
+    if len(classes) < 2:
+        raise ValueError(f"{name} has only one class ({classes[0]}); at least two are needed")
+    return codes, classes
+
+
+def check_callbacks(callbacks: Any) -> None:
+    if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
+        raise TypeError("callbacks must be a list of functions")

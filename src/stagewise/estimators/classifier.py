@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
-from stagewise.data import as_weights, encode_labels, label_codes
+from stagewise.data import as_weights, label_codes
+from stagewise.estimators.base import read_labels
 from stagewise.estimators.gradient import Classes, GradientBooster
-from stagewise.losses import Log, Loss, Softmax
+from stagewise.losses import Loss, resolve
 from stagewise.model import Classifier
 
 
@@ -20,23 +21,18 @@ class BoostClassifier(ClassifierMixin, Classifier, GradientBooster):  # type: ig
     model: that many rounds of depth-6 trees at rate 0.1. The manual lists every parameter.
     """
 
+    _task = "classification"
+
     def _targets(
         self, y: Any, name: str, n_rows: int, classes: Classes
-    ) -> tuple[NDArray[Any], Classes]:
-        if classes is None:
-            classes, codes = encode_labels(y)
-        else:
-            codes = label_codes(classes, y, name)
-        if len(codes) != n_rows:
-            raise ValueError(f"{name} has {len(codes)} values, but there are {n_rows} rows")
-        if len(classes) < 2:
-            raise ValueError(f"{name} has only one class ({classes[0]}); at least two are needed")
-        return codes, classes
+    ) -> tuple[NDArray[Any], Classes, Loss]:
+        codes, classes = read_labels(y, name, n_rows, classes)
+        return codes, classes, resolve(vars(self)["loss"], self._task, len(classes))
 
     def _weights(
         self, targets: NDArray[Any], classes: Any, weights: NDArray[np.float64] | None
     ) -> NDArray[np.float64] | None:
-        class_weight = self.get_params(deep=False)["class_weight"]
+        class_weight = vars(self)["class_weight"]
         if class_weight is None:
             return weights
         if isinstance(class_weight, Mapping):
@@ -53,8 +49,3 @@ class BoostClassifier(ClassifierMixin, Classifier, GradientBooster):  # type: ig
             )
         combined = factors[targets] * (1.0 if weights is None else weights)
         return as_weights(combined, "class_weight", len(targets))
-
-    def _loss(self, loss: Any, classes: Any) -> Loss:
-        if loss not in (None, "log"):
-            raise ValueError(f"loss must be 'log', not {loss!r}")
-        return Log() if len(classes) == 2 else Softmax(len(classes))

@@ -1,22 +1,26 @@
 """Gradient boosting as an estimator: from a user's arguments to a recipe and checked rows."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stagewise.automatic import MOST_ROUNDS, fit_automatically
 from stagewise.boosting.dataset import Dataset
-from stagewise.boosting.fitting import Callback, Fit, Recipe, fit
+from stagewise.boosting.fitting import Descent, StepName, fit
+from stagewise.boosting.foreign import Committee
 from stagewise.boosting.progress_bar import ProgressBar
+from stagewise.boosting.recipe import Callback, Fit, Recipe
+from stagewise.boosting.stopping import Watch
 from stagewise.data import as_table, as_weights, group_codes
-from stagewise.estimators.base import Estimator, as_vector
+from stagewise.estimators.base import Estimator, as_vector, check_callbacks
+from stagewise.estimators.foreign import weak_learner
 from stagewise.estimators.parameters import given, tree_settings
 from stagewise.estimators.watching import resolve_metric
-from stagewise.guarantees import record
-from stagewise.losses import Loss
+from stagewise.guarantees import certify_training, check_certifiable, record, reserve
+from stagewise.losses import Loss, resolve
 from stagewise.model.base import as_offset
 from stagewise.model.state import State
 from stagewise.trees.settings import Growth
@@ -24,13 +28,16 @@ from stagewise.trees.settings import Growth
 Classes = NDArray[Any] | None
 
 
-class GradientBooster(Estimator, ABC):
+class GradientBooster(Estimator):
+    _task: ClassVar[str]
+
     def __init__(
         self,
         *,
         loss: Any = None,
         n_estimators: int | Literal["auto"] = "auto",
         learning_rate: float | None = None,
+        step: StepName = "auto",
         growth: Growth | None = None,
         max_depth: int | None = None,
         max_leaves: int | None = None,
@@ -41,16 +48,20 @@ class GradientBooster(Estimator, ABC):
         subsample: float | None = None,
         colsample: float | None = None,
         max_bins: int | None = None,
+        estimator: Any = None,
         categorical: Sequence[str | int] | None = None,
+        monotone: Mapping[Any, int] | None = None,
+        interactions: Sequence[Sequence[Any]] | None = None,
         metric: str | Callable[..., float] | None = None,
         patience: int | None = None,
         class_weight: Any = None,
+        certifiable: bool = False,
         warm_start: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool | None = None,
     ) -> None:
-        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+        self._store(locals())
 
     def fit(
         self,
@@ -77,34 +88,38 @@ class GradientBooster(Estimator, ABC):
         is_automatic = chosen.get("n_estimators", "auto") == "auto"
         earlier = self._earlier(chosen, is_automatic)
         _check_validation(X_val, y_val, offset, offset_val, sample_weight_val, groups_val)
-        if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
-            raise TypeError("callbacks must be a list of functions")
+        check_callbacks(callbacks)
         if X_val is None and not is_automatic and (idle := {"metric", "patience"} & set(chosen)):
             raise ValueError(f"{min(idle)} needs X_val and y_val, or n_estimators='auto'")
 
-        training, classes = self._rows("", X, y, sample_weight, offset, groups, earlier)
-        loss, validation = self._loss(chosen.get("loss"), classes), None
+        table, classes, validation = as_table(X), earlier.classes if earlier else None, None
+        training, classes, loss = self._rows("", table, y, sample_weight, offset, groups, classes)
         if X_val is not None:
             extras = sample_weight_val, offset_val, groups_val
-            validation, _ = self._rows("_val", X_val, y_val, *extras, classes=classes)
-        recipe = Recipe(
-            loss,
-            n_rounds=MOST_ROUNDS if is_automatic else int(chosen["n_estimators"]),
-            learning_rate=float(chosen.get("learning_rate", 0.1)),
-            trees=tree_settings(chosen),
-            max_bins=int(chosen.get("max_bins", 255)),
-            categorical=chosen.get("categorical"),
-            metric=resolve_metric(chosen.get("metric"), training, classes),
-            patience=int(chosen.get("patience", 50)),
-            n_jobs=chosen.get("n_jobs"),
-        )
+            validation, *_ = self._rows("_val", as_table(X_val), y_val, *extras, classes)
+        recipe = _recipe(chosen, is_automatic)
+        if chosen.get("certifiable"):
+            check_certifiable(
+                training,
+                n_rows_given=table.n_rows,
+                n_classes=None if classes is None else len(classes),
+                warm_start=chosen.get("warm_start", False),
+                foreign_learner=recipe.learner is not None,
+            )
+            recipe = replace(recipe, reserved_rows=reserve(table.n_rows, recipe.trees.seed))
+        metric = resolve_metric(chosen.get("metric"), training, classes, loss)
+        watch = Watch(metric, int(chosen.get("patience", Watch.patience)))
+        descent = Descent(loss, chosen.get("step", "auto"), watch)
         with ProgressBar(chosen.get("verbose"), None if is_automatic else recipe.n_rounds) as bar:
-            watchers = [*callbacks, bar]
+            arguments = recipe, descent, training, validation
             if is_automatic:
-                result = fit_automatically(recipe, training, validation, watchers)
+                result = fit_automatically(*arguments, callbacks, bar)
             else:
-                start = earlier and Fit(earlier.schema, earlier.ensemble, earlier.history)
-                result = fit(recipe, training, validation, watchers, start)
+                start = earlier and Fit(
+                    earlier.schema, earlier.ensemble, earlier.history, earlier.link
+                )
+                result = fit(*arguments, [*callbacks, bar], start)
+
         evidence = record(
             result.schema,
             training,
@@ -114,8 +129,13 @@ class GradientBooster(Estimator, ABC):
             stratified=False,
             earlier=earlier.evidence if earlier else None,
         )
-        metadata = dict(earlier.metadata) if earlier else {}
-        self._state = State(*result, loss.link, classes, metadata, evidence)
+        state = State(*result[:4], classes, dict(earlier.metadata) if earlier else {}, evidence)
+        if recipe.reserved_rows is not None:
+            stumps = recipe.trees.max_depth == 1
+            certify_training(
+                state, training, recipe.reserved_rows, result.n_possible_splits, stumps
+            )
+        self._state = state
         return self
 
     def _earlier(self, chosen: dict[str, Any], is_automatic: bool) -> State | None:
@@ -131,47 +151,64 @@ class GradientBooster(Estimator, ABC):
                 f"with warm_start, n_estimators counts all rounds, so it cannot be below the "
                 f"{self.n_estimators_} already fitted"
             )
+        if isinstance(self._state.ensemble, Committee) != ("estimator" in chosen):
+            raise ValueError("warm_start cannot mix the built-in trees with an estimator")
         return self._state
 
     def _rows(
         self,
         suffix: str,
-        X: Any,
+        table: Any,
         y: Any,
         sample_weight: Any,
         offset: Any,
         groups: Any,
-        earlier: State | None = None,
-        classes: Classes = None,
-    ) -> tuple[Dataset, Classes]:
-        table = as_table(X)
-        n_rows, known = table.n_rows, earlier.classes if earlier else classes
-        targets, classes = self._targets(as_vector(y), f"y{suffix}", n_rows, known)
-        n_outputs = len(classes) if classes is not None and len(classes) > 2 else 1
+        classes: Classes,
+    ) -> tuple[Dataset, Classes, Loss]:
+        n_rows = table.n_rows
+        if groups is None and self._task == "ranking":
+            raise ValueError(f"a ranker needs groups{suffix}: the query of each row")
+        targets, classes, loss = self._targets(as_vector(y), f"y{suffix}", n_rows, classes)
         rows = Dataset(
             table,
             targets,
-            offset=as_offset(offset, f"offset{suffix}", n_rows, n_outputs),
+            offset=as_offset(offset, f"offset{suffix}", n_rows, loss.n_outputs(targets)),
             groups=None if groups is None else group_codes(groups, f"groups{suffix}", n_rows),
         )
         weights = as_weights(sample_weight, f"sample_weight{suffix}", n_rows)
-        return rows.weighted(self._weights(targets, classes, weights)), classes
+        return rows.weighted(self._weights(targets, classes, weights)), classes, loss
 
-    @abstractmethod
     def _targets(
         self, y: Any, name: str, n_rows: int, classes: Classes
-    ) -> tuple[NDArray[Any], Classes]:
-        """Checked targets, with their classes if they have any. Known `classes` are kept."""
+    ) -> tuple[NDArray[Any], Classes, Loss]:
+        """Checked targets, their classes if they have any, and the loss."""
+        loss = resolve(vars(self)["loss"], self._task)
+        return loss.read_targets(y, name, n_rows), None, loss
 
-    @abstractmethod
     def _weights(
         self, targets: NDArray[Any], classes: Classes, weights: NDArray[np.float64] | None
     ) -> NDArray[np.float64] | None:
         """The rows' weights with `class_weight` applied."""
+        if vars(self)["class_weight"] is not None:
+            raise ValueError("class_weight is for classifiers; use sample_weight")
+        return weights
 
-    @abstractmethod
-    def _loss(self, loss: Any, classes: Classes) -> Loss:
-        """What the `loss` parameter stands for."""
+
+def _recipe(chosen: dict[str, Any], is_automatic: bool) -> Recipe:
+    trees, learner = tree_settings(chosen), None
+    if "estimator" in chosen:
+        learner = weak_learner(chosen["estimator"], False, trees.seed, trees.subsample)
+    return Recipe(
+        n_rounds=MOST_ROUNDS if is_automatic else int(chosen["n_estimators"]),
+        learning_rate=float(chosen.get("learning_rate", 0.1)),
+        trees=trees,
+        learner=learner,
+        max_bins=int(chosen.get("max_bins", 255)),
+        categorical=chosen.get("categorical"),
+        monotone=chosen.get("monotone", {}),
+        interactions=chosen.get("interactions", ()),
+        n_jobs=chosen.get("n_jobs"),
+    )
 
 
 def _check_validation(X_val: Any, y_val: Any, offset: Any, offset_val: Any, *others: Any) -> None:

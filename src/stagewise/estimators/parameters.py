@@ -8,10 +8,17 @@ from typing import Any, get_args
 import numpy as np
 
 from stagewise.binning.bins import MAX_BINS
+from stagewise.boosting.adaboost.votes import Variant
+from stagewise.boosting.fitting import StepName
+from stagewise.trees.gains import CRITERIA
 from stagewise.trees.settings import MOST_LEAVES, Growth, TreeSettings
 
 MOST_DEPTH = 64
 MOST_SYMMETRIC_DEPTH = 12
+_TREES_ONLY = (
+    *("growth", "max_depth", "max_leaves", "min_samples_leaf", "min_gain", "l1", "l2"),
+    *("colsample", "max_bins", "monotone", "interactions"),
+)
 Rule = tuple[str, Callable[[Any], bool]]
 
 
@@ -41,6 +48,7 @@ _GENERATOR: Rule = (
     "a NumPy random generator",
     lambda x: isinstance(x, np.random.RandomState | np.random.Generator),
 )
+_LISTS = list, tuple, set, range, np.ndarray
 _RULES: dict[str, Rule] = {
     "n_estimators": _either(_AUTO, _whole(1)),
     "learning_rate": _POSITIVE,
@@ -55,6 +63,19 @@ _RULES: dict[str, Rule] = {
     "colsample": _SHARE,
     "max_bins": _whole(2, MAX_BINS),
     "patience": _whole(1),
+    "step": _one_of(*get_args(StepName)),
+    "variant": _one_of(*get_args(Variant)),
+    "precision": ("a number above 0 and below 1", lambda x: _is(x, numbers.Real) and 0 < x < 1),
+    "criterion": _one_of(*CRITERIA),
+    "monotone": (
+        "a dict from columns to 1, -1 or 0",
+        lambda x: isinstance(x, Mapping) and all(map(_one_of(1, -1, 0)[1], x.values())),
+    ),
+    "interactions": (
+        "a list of lists of columns",
+        lambda x: isinstance(x, _LISTS) and all(isinstance(group, _LISTS) for group in x),
+    ),
+    "certifiable": _one_of(False, True),
     "warm_start": _one_of(False, True),
     "n_jobs": ("a whole number other than 0", lambda x: _is(x, numbers.Integral) and x != 0),
     "random_state": _either(_whole(0, 2**63 - 1), _GENERATOR),
@@ -72,6 +93,10 @@ def given(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def tree_settings(chosen: Mapping[str, Any]) -> TreeSettings:
+    if "estimator" in chosen and (idle := [name for name in _TREES_ONLY if name in chosen]):
+        raise ValueError(
+            f"{idle[0]} is for the built-in trees, so it cannot hold with an estimator"
+        )
     growth = chosen.get("growth", "depthwise")
     # A limit on one of depth and leaves lifts the default limit on the other.
     depth, leaves = chosen.get("max_depth"), chosen.get("max_leaves")
@@ -81,6 +106,8 @@ def tree_settings(chosen: Mapping[str, Any]) -> TreeSettings:
         depth = depth or int(leaves or 0).bit_length() - 1
         if depth > MOST_SYMMETRIC_DEPTH:
             raise ValueError(f"max_depth is limited to {MOST_SYMMETRIC_DEPTH} for symmetric trees")
+        if "interactions" in chosen:
+            raise ValueError("interactions needs growth='depthwise' or 'leafwise', not 'symmetric'")
     return TreeSettings(
         growth=growth,
         max_depth=int(depth or MOST_LEAVES),
@@ -93,11 +120,12 @@ def tree_settings(chosen: Mapping[str, Any]) -> TreeSettings:
         l2=float(chosen.get("l2", 1)),
         subsample=float(chosen.get("subsample", 1)),
         colsample=float(chosen.get("colsample", 1)),
-        seed=_seed(chosen.get("random_state", 0)),
+        seed=seed_of(chosen),
     )
 
 
-def _seed(random_state: Any) -> int:
+def seed_of(chosen: Mapping[str, Any]) -> int:
+    random_state = chosen.get("random_state", 0)
     if isinstance(random_state, numbers.Integral):
         return int(random_state)
     return int.from_bytes(random_state.bytes(7))

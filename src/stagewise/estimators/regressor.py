@@ -2,13 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
-from stagewise.data import as_numbers
-from stagewise.estimators.gradient import Classes, GradientBooster
-from stagewise.losses import Loss, Squared
+from stagewise.estimators.gradient import GradientBooster
 from stagewise.model import Regressor
 
 
@@ -19,19 +15,9 @@ class BoostRegressor(RegressorMixin, Regressor, GradientBooster):  # type: ignor
     model: that many rounds of depth-6 trees at rate 0.1. The manual lists every parameter.
     """
 
-    def _targets(
-        self, y: Any, name: str, n_rows: int, classes: Classes
-    ) -> tuple[NDArray[Any], Classes]:
-        return as_numbers(y, name, n_rows), None
+    _task = "regression"
 
-    def _weights(
-        self, targets: NDArray[Any], classes: Classes, weights: NDArray[np.float64] | None
-    ) -> NDArray[np.float64] | None:
-        if self.get_params(deep=False)["class_weight"] is not None:
-            raise ValueError("class_weight is for classifiers; use sample_weight")
-        return weights
-
-    def _loss(self, loss: Any, classes: Classes) -> Loss:
-        if loss not in (None, "squared"):
-            raise ValueError(f"loss must be 'squared', not {loss!r}")
-        return Squared()
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = vars(self)["loss"] in (None, "squared")
+        return tags

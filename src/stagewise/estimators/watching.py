@@ -7,16 +7,25 @@ from numpy.typing import NDArray
 
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.metrics import METRICS, Metric, Weights
+from stagewise.losses import Loss
 
 
-def resolve_metric(metric: Any, rows: Dataset, classes: NDArray[Any] | None) -> Metric | None:
+def resolve_metric(metric: Any, rows: Dataset, classes: Any, loss: Loss) -> Metric | None:
+    if metric is None or (isinstance(metric, str) and metric == "loss"):
+        return None
+    # Only then can a prediction be held against its target.
+    is_comparable = classes is not None or (
+        loss.separable and loss.n_outputs(rows.targets) == rows.targets[0].size
+    )
+    if not is_comparable:
+        raise ValueError(f"with {loss!r}, early stopping watches the loss; leave metric unset")
     if callable(metric):
         return _from_function(metric, rows, classes)
     names = [name for name, known in METRICS.items() if known.for_classes == (classes is not None)]
     if classes is not None and len(classes) > 2:
         names.remove("auc")
-    if metric is None or (isinstance(metric, str) and metric in ("loss", *names)):
-        return METRICS.get(metric or "loss")
+    if isinstance(metric, str) and metric in names:
+        return METRICS[metric]
     listed = ", ".join(map(repr, ["loss", *names]))
     raise ValueError(
         f"metric must be a function or, for this target, one of {listed}, not {metric!r}"
@@ -33,7 +42,7 @@ def _from_function(function: Any, rows: Dataset, classes: NDArray[Any] | None) -
         extra = {} if weights is None else {"sample_weight": weights}
         return float(function(targets, predictions, **extra))
 
-    targets = right = np.sort(rows.targets)[:: 1 + len(rows.targets) // 1000]
+    targets = right = np.sort(rows.targets, axis=0)[:: 1 + len(rows.targets) // 1000]
     if classes is not None:
         targets = np.append(targets, np.arange(len(classes)))
         right = 0.9 * np.eye(len(classes))[targets] + 0.1 / len(classes)

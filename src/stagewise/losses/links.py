@@ -57,3 +57,7 @@ LINKS: dict[str, Link] = {
     "half_logistic": lambda scores: logistic(2 * scores),
     "half_softmax": lambda scores: softmax(2 * scores),
 }
+
+
+def apply_link(link: str | Link, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    return (LINKS[link] if isinstance(link, str) else link)(scores)

@@ -72,7 +72,7 @@ class Objective:
     def magnitudes(self, output: int) -> list[tuple[float, float]]:
         """For an output's gradients and curvatures: the absolute sum, and a typical size."""
         return [
-            (size, max(2.0 ** (exponents / max(count, 1) - 1023), self.loss.negligible))
+            (size, max(2.0 ** min(exponents / max(count, 1) - 1023, 1023), self.loss.negligible))
             for size, exponents, count in self._totals[1 + 2 * output : 3 + 2 * output]
         ]
 

@@ -9,15 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stagewise.boosting.dataset import starting_scores
+from stagewise.boosting.foreign import Committee
+from stagewise.boosting.preparation import predictor_for
 from stagewise.data import Features, Schema, as_numbers, as_table
-from stagewise.losses.links import LINKS
+from stagewise.losses.links import apply_link
 from stagewise.model.inspection import Tree, importances, nodes_frame
 from stagewise.model.state import State
 from stagewise.model.storage import write_model
+from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
 
 _FEW_ROWS = 256
-_LEAVES_AT_ONCE = 1 << 23
 
 
 class Model:
@@ -82,23 +84,30 @@ class Model:
         return self._fitted.history.get("validation_metric")
 
     @property
-    def estimators_(self) -> list[Tree]:
-        """The trees in the order they were added."""
-        state = self._fitted
-        return [Tree(state.schema, state.ensemble, i) for i in range(len(state.ensemble.trees))]
+    def step_sizes_(self) -> NDArray[np.float64]:
+        """Each round's γ before shrinkage: 1 where leaves find their own values; AdaBoost's α."""
+        return self._fitted.history["step_size"]
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The weak learners in the order they were added."""
+        schema, ensemble = self._fitted.schema, self._fitted.ensemble
+        if isinstance(ensemble, Committee):
+            return [stage.rule.model.estimator for stage in ensemble.stages]
+        return [Tree(schema, ensemble, index) for index in range(len(ensemble.trees))]
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each input column's share of the gain from all splits."""
-        return importances(self._fitted.schema, self._fitted.ensemble)
+        return importances(self.schema_, self._trees.splits["feature"], self._trees.splits["gain"])
 
     def trees_to_frame(self) -> Any:
         """Every node of every tree as a row of a pandas data frame."""
-        return nodes_frame(self._fitted.schema, self._fitted.ensemble)
+        return nodes_frame(self.schema_, self._trees)
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """The leaf that each row reaches in each tree, as (row, tree)."""
-        return self._fitted.predictor.leaves(*self._encode(X), self.n_jobs).T
+        return Predictor(self._trees).leaves(*self._encode(X), self.n_jobs).T
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that holds all that prediction needs; `stagewise.load` opens it."""
@@ -112,21 +121,30 @@ class Model:
         base = self._fitted.ensemble.base
         return starting_scores(base, n_rows, as_offset(offset, "offset", n_rows, len(base)))
 
-    def _scores(self, X: Any, offset: Any, n_rounds: int | None) -> NDArray[np.float64]:
-        """Raw scores as (row, output)."""
-        state = self._fitted
+    @property
+    def _trees(self) -> Ensemble:
+        if isinstance(ensemble := self._fitted.ensemble, Committee):
+            raise AttributeError("only the built-in trees have splits; look at estimators_ instead")
+        return ensemble
+
+    def _round_count(self, n_rounds: int | None) -> int:
         if n_rounds is None:
-            predictor = state.predictor
-            if offset is None and _is_small_and_plain(X, state.schema):
-                scores = predictor.score_few(X)
-                if scores is not None:
-                    return scores
-        elif isinstance(n_rounds, numbers.Integral) and 0 <= n_rounds <= self.n_estimators_:
-            predictor = Predictor(state.ensemble.first_rounds(n_rounds))
-        else:
+            return self.n_estimators_
+        if not (isinstance(n_rounds, numbers.Integral) and 0 <= n_rounds <= self.n_estimators_):
             raise ValueError(
                 f"n_rounds must be a whole number from 0 to {self.n_estimators_}, not {n_rounds!r}"
             )
+        return n_rounds
+
+    def _scores(self, X: Any, offset: Any, n_rounds: int | None) -> NDArray[np.float64]:
+        """Raw scores as (row, output)."""
+        state = self._fitted
+        if n_rounds is not None:
+            predictor = predictor_for(state.ensemble.first_rounds(self._round_count(n_rounds)))
+        elif isinstance(predictor := state.predictor, Predictor) and offset is None:
+            scores = predictor.score_few(X) if _is_small_and_plain(X, state.schema) else None
+            if scores is not None:
+                return scores
         features, n_rows = self._encode(X)
         scores = self._start(n_rows, offset)
         predictor.add_scores(features, scores, self.n_jobs)
@@ -134,20 +152,13 @@ class Model:
 
     def _staged_scores(self, X: Any, offset: Any) -> Iterator[NDArray[np.float64]]:
         """Raw scores after each round."""
-        ensemble, (features, n_rows) = self._fitted.ensemble, self._encode(X)
-        scores, width = self._start(n_rows, offset), ensemble.values.shape[1]
-        ends_round = np.diff(ensemble.trees["round"], append=ensemble.n_rounds) > 0
-        step = max(8, _LEAVES_AT_ONCE // n_rows)
-        for first in range(0, len(ensemble.trees), step):
-            part = ensemble.part(first, first + step)
-            for tree, leaves in enumerate(Predictor(part).leaves(features, n_rows, self.n_jobs)):
-                output, values = part.trees["output"][tree], part.contributions.T
-                scores[output : output + width] += values[:, part.first_leaves[tree] + leaves]
-                if ends_round[first + tree]:
-                    yield scores.T.copy()
+        features, n_rows = self._encode(X)
+        scores = self._start(n_rows, offset)
+        for _ in self._fitted.predictor.add_in_turn(features, scores, self.n_jobs):
+            yield scores.T.copy()
 
     def _link(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
-        return LINKS[self._state.link](scores)
+        return apply_link(self._state.link, scores)
 
 
 def as_offset(offset: Any, name: str, n_rows: int, n_outputs: int) -> NDArray[np.float64] | None:

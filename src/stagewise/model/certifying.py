@@ -20,6 +20,7 @@ from stagewise.theory import (
     stratified_certificate,
 )
 from stagewise.theory.checks import Floats
+from stagewise.trees.ensemble import Ensemble
 
 
 class Certifying(Labelled):
@@ -131,16 +132,13 @@ class Certifying(Labelled):
 
     def _score_range(self, n_rounds: int | None) -> float:
         """A limit on the size of any row's margin: the sum of each tree's own limit."""
-        ensemble = self._fitted.ensemble
-        n_trees = len(ensemble.trees)
-        if n_rounds is not None:
-            n_trees = int(np.searchsorted(ensemble.trees["round"], n_rounds))
-        values, base = ensemble.contributions[: ensemble.first_leaves[n_trees]], ensemble.base
-        trees, starts = ensemble.trees[:n_trees], ensemble.first_leaves[:n_trees]
+        if not isinstance(self._fitted.ensemble, Ensemble):
+            raise ValueError("margins cannot be normalised: an estimator's scores have no limit")
+        ensemble = self._trees.first_rounds(self._round_count(n_rounds))
+        values, base, starts = ensemble.contributions, ensemble.base, ensemble.first_leaves[:-1]
         if len(base) == 1:
-            return float(abs(base[0]) + np.maximum.reduceat(abs(values[:, 0]), starts).sum())
-        highest, lowest = base.copy(), base.copy()
-        outputs = trees["output"][:, None] + np.arange(values.shape[1])
+            return float(abs(base[0]) + np.maximum.reduceat(abs(values), starts).sum())
+        highest, lowest, outputs = base.copy(), base.copy(), ensemble.leaves["output"][starts]
         np.add.at(highest, outputs, np.maximum.reduceat(values, starts))
         np.add.at(lowest, outputs, np.minimum.reduceat(values, starts))
         # The furthest that one class can get ahead of another.

@@ -4,30 +4,44 @@ import pickle
 import zlib
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stagewise.boosting.foreign import Committee
+from stagewise.boosting.preparation import predictor_for
 from stagewise.data import Schema
 from stagewise.guarantees import Evidence
+from stagewise.losses.links import Link
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
+
+
+class AdaBoostRun(NamedTuple):
+    """What it takes to retrace an AdaBoost fit."""
+
+    variant: str  # For regression, the loss.
+    learning_rate: float
+    seed: int
+    is_cross_fitted: bool
+    stop_reason: str | None
 
 
 @dataclass(eq=False)
 class State:
     schema: Schema
-    ensemble: Ensemble
+    ensemble: Ensemble | Committee
     history: dict[str, NDArray[np.float64]]
-    link: str
+    link: str | Link
     classes: NDArray[Any] | None
     metadata: dict[str, Any] = field(default_factory=dict)
     evidence: Evidence = field(default_factory=Evidence)
+    adaboost: AdaBoostRun | None = None
 
     @cached_property
-    def predictor(self) -> Predictor:
-        return Predictor(self.ensemble)
+    def predictor(self) -> Predictor | Committee:
+        return predictor_for(self.ensemble)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Kernels check no bounds, so a damaged pickle must not reach them.

@@ -1,4 +1,4 @@
-"""The model file: a zip of NumPy arrays and a JSON header, each with its checksum, and no pickle."""
+"""The model file: a zip of NumPy arrays and a JSON header, with checksums and without pickle."""
 
 import io
 import json
@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stagewise.boosting.adaboost import FIGURES
 from stagewise.data import Schema, labels_from_state, labels_to_state
 from stagewise.files import atomic_write
 from stagewise.guarantees import Evidence
-from stagewise.losses.links import LINKS
-from stagewise.model.state import State
+from stagewise.losses.links import apply_link
+from stagewise.model.state import AdaBoostRun, State
 from stagewise.trees.ensemble import Ensemble
 
 FORMAT_VERSION = 1
@@ -32,6 +33,9 @@ class _Refusal(Exception):
 
 
 def write_model(state: State, path: str | os.PathLike[str]) -> None:
+    if not isinstance(state.ensemble, Ensemble) or not isinstance(state.link, str):
+        part = "your own link" if isinstance(state.ensemble, Ensemble) else "a foreign estimator"
+        raise ValueError(f"a model file holds no code, so it cannot hold {part}; use pickle")
     schema, schema_arrays = state.schema.to_state()
     evidence, evidence_arrays = state.evidence.to_state()
     header = {
@@ -41,6 +45,7 @@ def write_model(state: State, path: str | os.PathLike[str]) -> None:
         "schema": schema,
         "metadata": state.metadata,
         "evidence": evidence,
+        "adaboost": state.adaboost and state.adaboost._asdict(),
     }
     members = {_HEADER: json.dumps(header).encode()}
     folders = {
@@ -87,23 +92,26 @@ def _read_archive(archive: zipfile.ZipFile) -> State:
         if member.filename != _HEADER:
             folder, name = member.filename.removesuffix(".npy").split("/", 1)
             folders[folder][name] = np.lib.format.read_array(io.BytesIO(content))
+    ensemble = Ensemble(**folders["ensemble"])
     state = State(
         Schema.from_state(header["schema"], folders["schema"]),
-        Ensemble(**folders["ensemble"]),
+        ensemble,
         folders["history"],
         header["link"],
         None if header["classes"] is None else labels_from_state(header["classes"]),
         dict(header["metadata"]),
         Evidence.from_state(header["evidence"], folders["evidence"]),
+        None if header["adaboost"] is None else AdaBoostRun(**header["adaboost"]),
     )
+    ensemble.validate(state.schema.n_features)
     _validate(state)
     return state
 
 
 def _validate(state: State) -> None:
-    state.ensemble.validate(state.schema.n_features)
-    predictions = LINKS[state.link](state.ensemble.base[None].copy())
+    predictions = apply_link(state.link, state.ensemble.base[None].copy())
     if state.classes is not None and predictions.shape != (1, len(state.classes)):
         raise ValueError("the classes do not match the scores")
-    if len(state.history["train_loss"]) != state.ensemble.n_rounds:
+    names = "train_loss", "step_size", *(FIGURES if state.adaboost else ())
+    if any(state.history[name].shape != (state.ensemble.n_rounds,) for name in names):
         raise ValueError("the history does not match the trees")

@@ -23,7 +23,7 @@ from stagewise.native.bundle import Bundle
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_rewrites": True}
-_KERNEL_FOLDERS = ("native", "binning", "losses", "trees")
+_KERNEL_FOLDERS = "native", "binning", "losses", "trees", "boosting/steps"
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]

@@ -4,6 +4,7 @@ Lanes support arithmetic and comparisons with each other and with scalars. Nothi
 reordered, so results are the same on every processor.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -177,10 +178,12 @@ def mask_bits(site: Site, mask: Any) -> Any:
 
 
 def _fold(site: Site, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
-    while (half := lanes.type.count // 2) > 0:
+    while lanes.type.count % 2 == 0:
+        half = lanes.type.count // 2
         low, high = (list(range(start, start + half)) for start in (0, half))
         lanes = combine(_shuffle(site, lanes, lanes, low), _shuffle(site, lanes, lanes, high))
-    return site.builder.extract_element(lanes, _INT(0))
+    rest = (site.builder.extract_element(lanes, _INT(lane)) for lane in range(lanes.type.count))
+    return functools.reduce(combine, rest)
 
 
 @primitive(lambda lanes: lanes.dtype)

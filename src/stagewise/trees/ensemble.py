@@ -19,26 +19,26 @@ FITTED_SPLIT = np.dtype(
         ("gain", "<f8"),
     ]
 )
-FITTED_LEAF = np.dtype([("n_rows", "<i8"), ("curvature", "<f8")])
-FITTED_TREE = np.dtype(
-    [("n_splits", "<i4"), ("round", "<i4"), ("output", "<i4"), ("coefficient", "<f8")]
+# A leaf adds to one score. All leaves of a tree share it, unless they vote for different classes.
+FITTED_LEAF = np.dtype(
+    [("value", "<f8"), ("output", "<i4"), ("n_rows", "<i8"), ("curvature", "<f8")]
 )
+FITTED_TREE = np.dtype([("n_splits", "<i4"), ("round", "<i4"), ("coefficient", "<f8")])
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Scores are `base` plus, for every tree, its coefficient times the values of the row's leaf."""
+    """Scores are `base` plus, for every tree, its coefficient times the row's leaf's value."""
 
     base: NDArray[np.float64]  # One per output.
     trees: NDArray[np.void]
     splits: NDArray[np.void]
     leaves: NDArray[np.void]
-    values: NDArray[np.float64]  # (leaf, output counted from its tree's)
 
     @classmethod
-    def constant(cls, base: NDArray[np.float64], width: int = 1) -> "Ensemble":
+    def constant(cls, base: NDArray[np.float64]) -> "Ensemble":
         parts = (np.zeros(0, dtype) for dtype in (FITTED_TREE, FITTED_SPLIT, FITTED_LEAF))
-        return cls(base, *parts, np.zeros((0, width)))  # type: ignore[call-arg]
+        return cls(base, *parts)
 
     @property
     def n_rounds(self) -> int:
@@ -55,9 +55,9 @@ class Ensemble:
 
     @cached_property
     def contributions(self) -> NDArray[np.float64]:
-        """What each leaf adds to the scores."""
+        """What each leaf adds to its score."""
         coefficients = np.repeat(self.trees["coefficient"], self.trees["n_splits"] + 1)
-        return self.values * coefficients[:, None]  # type: ignore[no-any-return]
+        return self.leaves["value"] * coefficients  # type: ignore[no-any-return]
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -67,10 +67,7 @@ class Ensemble:
         end = min(end, len(self.trees))
         splits = slice(self.first_splits[start], self.first_splits[end])
         leaves = slice(self.first_leaves[start], self.first_leaves[end])
-        trees = self.trees[start:end]
-        return Ensemble(
-            self.base, trees, self.splits[splits], self.leaves[leaves], self.values[leaves]
-        )
+        return Ensemble(self.base, self.trees[start:end], self.splits[splits], self.leaves[leaves])
 
     def first_rounds(self, n_rounds: int) -> "Ensemble":
         return self.part(0, int(np.searchsorted(self.trees["round"], n_rounds)))
@@ -84,18 +81,17 @@ class Ensemble:
     def validate(self, n_features: int) -> None:
         """Raise ValueError unless every index is safe for kernels, which check none."""
         trees, splits = self.trees, self.splits
-        expected = np.float64, FITTED_TREE, FITTED_SPLIT, FITTED_LEAF, np.float64
+        expected = np.float64, FITTED_TREE, FITTED_SPLIT, FITTED_LEAF
         for (name, array), dtype in zip(self.arrays().items(), expected, strict=True):
-            _require(array.dtype == dtype and array.ndim == 1 + (name == "values"), name)
+            _require(array.dtype == dtype and array.ndim == 1, name)
         sizes = trees["n_splits"]
         _require(np.all((sizes >= 0) & (sizes < MOST_LEAVES)), "tree sizes")
         _require(self.first_splits[-1] == len(splits), "splits")
-        _require(self.first_leaves[-1] == len(self.leaves) == len(self.values), "leaves")
+        _require(self.first_leaves[-1] == len(self.leaves), "leaves")
         _require(np.isin(np.diff(trees["round"], prepend=-1), (0, 1)).all(), "rounds")
         _require(np.all(trees["round"] >= 0), "rounds")
-        last_output = len(self.base) - self.values.shape[1]
-        _require(self.values.shape[1] >= 1 and last_output >= 0, "outputs")
-        _require(np.all((trees["output"] >= 0) & (trees["output"] <= last_output)), "outputs")
+        outputs = self.leaves["output"]
+        _require(np.all((outputs >= 0) & (outputs < len(self.base))), "outputs")
         numbers = np.arange(len(splits)) - np.repeat(self.first_splits[:-1], sizes)
         _require(np.all((splits["leaf"] >= 0) & (splits["leaf"] <= numbers)), "leaf numbers")
         _require(np.all((splits["feature"] >= 0) & (splits["feature"] < n_features)), "features")

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from stagewise.native.bundle import Bundle, Constant
 from stagewise.native.hashing import mix, uniform
-from stagewise.native.jit import entry
+from stagewise.native.jit import entry, inlined
 from stagewise.trees.partition import Partition, restart
 
-CURVATURE, GRADIENT, COUNT = 0, 1, 2  # Channels.
+CURVATURE, GRADIENT = 0, 1  # Channels. More gradients may follow, and last a count of rows.
 OUTPUT, TREE = 0, 1  # Cells of `Derivatives.current`.
 _GOLDEN = 0.6180339887498949
 _FEWEST_QUANTA = 4  # For a typical row. Rounding then adds about 1% to its variance.
@@ -26,23 +26,24 @@ class Magnitude(NamedTuple):
     total: float  # Of absolute values.
     typical: float
 
-    def scale(self, bits: int) -> float:
-        """Quanta per unit for sums of `bits` bits."""
+    def scale(self) -> float:
+        """Quanta per unit for sums of 64 bits."""
         # The odd factor leaves room for rounding up, and keeps round totals away from the
         # boundary, where the order of a floating-point sum could change the exponent.
         exponent = math.frexp(self.total * 1.2345678)[1]
-        return math.ldexp(1.0, min(bits - 1 - exponent, 1000))
+        return math.ldexp(1.0, min(63 - exponent, 1000))
 
     @property
     def fits_narrow(self) -> bool:
-        return self.total == 0 or self.typical * self.scale(32) >= _FEWEST_QUANTA
+        return self.total == 0 or self.typical * self.scale() >= _FEWEST_QUANTA * 2**32
 
 
 class Derivatives(Bundle):
     """The weighted derivatives that the next trees are fitted to."""
 
     gradients: NDArray[np.float64]  # (output, row)
-    curvatures: NDArray[np.float64]
+    curvatures: NDArray[np.float64]  # The same, or one row for all outputs.
+    width: int  # Outputs in one tree.
     current: NDArray[np.int64]  # Which output the tree in hand is for, and the tree's number.
     scales: NDArray[np.float64]  # For histograms: quanta per unit, by channel.
     exact_scales: NDArray[np.float64]  # The same for leaf totals, which have 64 bits.
@@ -53,8 +54,17 @@ class Quantising(Bundle):
     partition: Partition
     quanta: NDArray[Any]  # Each row's channels in turn, as int32 or int64.
     n_channels: Constant
+    counted: Constant
     subsample: float
     seed: int
+
+
+@inlined
+def current_rows(derivatives: Derivatives) -> tuple[Any, Any]:
+    """The gradients, by output, and the curvatures for the tree in hand."""
+    output, curvatures = derivatives.current[OUTPUT], derivatives.curvatures
+    own = curvatures[output if len(curvatures) > 1 else 0]
+    return derivatives.gradients[output : output + derivatives.width], own
 
 
 @entry
@@ -62,19 +72,17 @@ def quantise(work: Quantising, stretch: int, worker: int) -> None:
     """Start a tree on a stretch: draw its rows, and round their derivatives without bias."""
     derivatives, partition = work.derivatives, work.partition
     first_row, end_row = partition.first_rows[stretch], partition.first_rows[stretch + 1]
-    output, tree = derivatives.current[OUTPUT], derivatives.current[TREE]
-    gradients = derivatives.gradients[output][first_row:end_row]
-    curvatures = derivatives.curvatures[output][first_row:end_row]
     order, n_drawn = partition.order[first_row:end_row], end_row - first_row
+    tree = derivatives.current[TREE]
     if work.subsample < 1.0:
         key, n_drawn, left_out = mix(mix(work.seed, tree), 0), 0, len(order) - 1
         for row in range(len(order)):
             drawn = uniform(key, first_row + row) < work.subsample
             order[n_drawn] = order[left_out] = row
-            gradients[row] *= drawn
-            curvatures[row] *= drawn
             n_drawn += drawn
             left_out -= 1 - drawn
+            # Rows left out are totalled in a leaf that no tree has.
+            partition.leaf_of_row[first_row + row] = len(partition.splits)
     else:
         for row in range(len(order)):
             order[row] = row
@@ -82,10 +90,15 @@ def quantise(work: Quantising, stretch: int, worker: int) -> None:
 
     quanta, phase = work.quanta[first_row * work.n_channels :], uniform(0, tree)
     curvature_scale, gradient_scale = derivatives.scales[CURVATURE], derivatives.scales[GRADIENT]
+    by_output, curvatures = current_rows(derivatives)
+    gradients, curvatures = by_output[0][first_row:], curvatures[first_row:]
     for row in range(len(order)):
         turn = (np.float64(first_row) + np.int32(row)) * _GOLDEN + phase
         dither, first = turn - np.floor(turn), row * work.n_channels
         quanta[first + CURVATURE] = np.floor(curvatures[row] * curvature_scale + dither)
         quanta[first + GRADIENT] = np.floor(gradients[row] * gradient_scale + dither)
-        if work.n_channels > COUNT:
-            quanta[first + COUNT] = 1
+        for output in range(1, len(by_output) if work.n_channels > 2 else 1):
+            gradient = by_output[output, first_row + row]
+            quanta[first + GRADIENT + output] = np.floor(gradient * gradient_scale + dither)
+        if work.counted:
+            quanta[first + work.n_channels - 1] = 1

@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 
 from stagewise.binning.fields import Fields
 from stagewise.native.bundle import Bundle
-from stagewise.native.hashing import mix, uniform
+from stagewise.native.hashing import mix
 from stagewise.native.jit import entry, inlined, kernel
 from stagewise.native.team import Board, Job, spread
+from stagewise.trees.constraints import Permissions, free_root, inherit, publish
 from stagewise.trees.histogram import Plan
 from stagewise.trees.partition import END, SPLIT, START
 
-LEAF = np.dtype([("depth", "i8"), ("slot", "i8"), ("n_rows", "i8"), ("split", SPLIT)])
+LEAF = np.dtype(
+    [("depth", "i8"), ("slot", "i8"), ("n_rows", "i8"), ("middle", "f8"), ("split", SPLIT)]
+)
 N_WAITING, N_FREE, N_REQUESTS, KEY = 0, 1, 2, 3  # Cells of `Frontier.state`.
 PARTS_PER_THREAD = 2
 _SMALLEST_PART = 512  # Rows. Each part costs a pass over the whole panel's bins.
@@ -35,7 +38,7 @@ class Frontier(Bundle):
     splits: NDArray[np.void]
     n_splits: NDArray[np.int64]
     candidates: NDArray[np.void]
-    allowed: NDArray[np.uint8]
+    permissions: Permissions
     level_slots: NDArray[np.int64]
     leaves: NDArray[np.void]
     waiting: NDArray[np.int64]  # A binary heap of leaves.
@@ -46,7 +49,6 @@ class Frontier(Bundle):
     most_at_once: int
     max_depth: int
     min_rows: int
-    n_sampled_features: int
     seed: int
 
 
@@ -61,6 +63,7 @@ def grow(frontier: Frontier, tree: int) -> None:
     frontier.n_splits[0] = n_splits = first_new = 0
     _count_rows(frontier, 0)
     leaves[0].depth = 0
+    free_root(frontier.permissions)
     _request(frontier, 0, -1)
     while True:
         if state[N_REQUESTS]:
@@ -78,6 +81,8 @@ def grow(frontier: Frontier, tree: int) -> None:
             n_splits, n_rows = n_splits + 1, n_rows + leaf.n_rows
             leaves[n_splits].depth = leaf.depth = depth + 1
             leaves[n_splits].slot = -1
+            feature = frontier.fields.table[leaf.split.field].feature
+            inherit(frontier.permissions, leaf.split, feature, leaf.middle, n_splits)
         frontier.n_splits[0], state[N_REQUESTS] = n_splits, 0
         if n_splits == first_new or n_splits + 1 == len(leaves):
             return
@@ -126,7 +131,7 @@ def _request_children(frontier: Frontier, left: int, right: int) -> None:
     if slot < 0:
         _request(frontier, large, -1)
     else:
-        _sample_features(frontier, large)
+        _publish(frontier, large)
 
 
 @kernel
@@ -137,23 +142,14 @@ def _request(frontier: Frontier, leaf: int, sibling_slot: int) -> None:
     state[N_FREE] -= 1
     request.leaf, request.sibling_slot, request.n_rows = leaf, sibling_slot, own.n_rows
     request.slot = own.slot = frontier.free_slots[state[N_FREE]]
-    _sample_features(frontier, leaf)
+    _publish(frontier, leaf)
 
 
 @kernel
-def _sample_features(frontier: Frontier, leaf: int) -> None:
-    """Draw the fields that a leaf may split on, in the order of their features."""
-    own, wanted = frontier.leaves[leaf], frontier.n_sampled_features
-    allowed, left = frontier.allowed[own.slot], len(frontier.fields.table)
-    if wanted < left:
-        key = mix(mix(frontier.state[KEY], 1 + own.depth), 0 if frontier.symmetric else leaf)
-        for feature in range(len(allowed)):
-            if allowed[feature] != UNSPLITTABLE:
-                drawn = uniform(key, feature) * left < wanted
-                allowed[feature], wanted, left = drawn, wanted - drawn, left - 1
-
-
-UNSPLITTABLE = 2  # In `Frontier.allowed`, a feature that has no field.
+def _publish(frontier: Frontier, leaf: int) -> None:
+    own = frontier.leaves[leaf]
+    key = mix(mix(frontier.state[KEY], 1 + own.depth), 0 if frontier.symmetric else leaf)
+    publish(frontier.permissions, leaf, own.slot, key)
 
 
 @kernel
@@ -191,7 +187,7 @@ def _queue_leaves(frontier: Frontier, first_new: int, n_splits: int) -> None:
         for leaf in range(n_splits + 1):
             leaves[leaf].depth = leaves[n_splits].depth
             if leaves[leaf].slot >= 0:
-                _sample_features(frontier, leaf)
+                _publish(frontier, leaf)
                 level_slots[0] += 1
                 level_slots[level_slots[0]] = leaves[leaf].slot
         _run(frontier, frontier.level_searcher, len(frontier.fields.panel_starts) - 1)
@@ -213,6 +209,7 @@ def _queue_leaves(frontier: Frontier, first_new: int, n_splits: int) -> None:
             chosen = own.split
             chosen.leaf, chosen.gain, chosen.field = leaf, best.gain, best.field
             chosen.last_bin, chosen.missing_left = best.last_bin, best.missing_left
+            own.middle = best.middle
             _push(frontier, leaf)
         # Short of slots, a leaf gives up its histogram, and both its children will be built.
         crowded = frontier.state[N_FREE] < 2 * frontier.most_at_once

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
 from stagewise.native.team import Job
-from stagewise.trees.fixed_point import COUNT, CURVATURE, GRADIENT, OUTPUT, Derivatives
+from stagewise.trees.fixed_point import CURVATURE, GRADIENT, Derivatives, current_rows
 from stagewise.trees.partition import END, START, Partition, label_rows, restart
 
 
@@ -14,7 +14,7 @@ class Totalling(Bundle):
     partition: Partition
     splitter: Job
     derivatives: Derivatives
-    totals: NDArray[np.int64]  # (worker, leaf, channel), zero beforehand.
+    totals: NDArray[np.int64]  # (worker, leaf, channel and count), zero beforehand.
 
 
 class Routing(Bundle):
@@ -22,9 +22,10 @@ class Routing(Bundle):
     splitter: Job
 
 
-class Scoring(Bundle):
+class Adding(Bundle):
     partition: Partition
-    scores: NDArray[np.float64]  # (output, row)
+    sources: NDArray[np.float64]  # (output, row)
+    targets: NDArray[np.float64]  # Often the same array.
     values: NDArray[np.float64]  # By leaf.
     output: NDArray[np.int64]  # One cell.
 
@@ -34,23 +35,27 @@ def total_leaves(work: Totalling, stretch: int, worker: int) -> None:
     """Label a stretch's rows, and sum the drawn ones by leaf with far more bits than histograms."""
     partition, derivatives, totals = work.partition, work.derivatives, work.totals[worker]
     first_row, end_row = partition.first_rows[stretch], partition.first_rows[stretch + 1]
-    bounds, n_drawn = partition.bounds[stretch], 0
+    bounds, labels, n_drawn = partition.bounds[stretch], partition.leaf_of_row, 0
     label_rows(partition, work.splitter, stretch, worker)
     for leaf in range(partition.n_splits[0] + 1):
-        totals[leaf, COUNT] += bounds[leaf, END] - bounds[leaf, START]
+        totals[leaf, GRADIENT + derivatives.width] += bounds[leaf, END] - bounds[leaf, START]
         n_drawn += bounds[leaf, END] - bounds[leaf, START]
-    if n_drawn < end_row - first_row:
-        restart(partition, stretch, n_drawn, end_row - first_row)
-        label_rows(partition, work.splitter, stretch, worker)
 
-    output, labels = derivatives.current[OUTPUT], partition.leaf_of_row
-    gradients, curvatures = derivatives.gradients[output], derivatives.curvatures[output]
+    by_output, curvatures = current_rows(derivatives)
     curvature_scale = derivatives.exact_scales[CURVATURE]
-    gradient_scale = derivatives.exact_scales[GRADIENT]
-    for row in range(first_row, end_row):  # Rows that were not drawn have been set to zero.
+    gradient_scale, gradients = derivatives.exact_scales[GRADIENT], by_output[0]
+    for row in range(first_row, end_row):
         sums = totals[labels[row]]
         sums[CURVATURE] += np.int64(curvatures[row] * curvature_scale)
         sums[GRADIENT] += np.int64(gradients[row] * gradient_scale)
+    for output in range(1, len(by_output)):
+        gradients = by_output[output]
+        for row in range(first_row, end_row):
+            totals[labels[row], GRADIENT + output] += np.int64(gradients[row] * gradient_scale)
+
+    if n_drawn < end_row - first_row:
+        restart(partition, stretch, n_drawn, end_row - first_row)
+        label_rows(partition, work.splitter, stretch, worker)
 
 
 @entry
@@ -65,8 +70,8 @@ def route_rows(work: Routing, stretch: int, worker: int) -> None:
 
 
 @entry
-def add_leaf_values(work: Scoring, stretch: int, worker: int) -> None:
-    partition, scores, values = work.partition, work.scores[work.output[0]], work.values
-    labels = partition.leaf_of_row
+def add_leaf_values(work: Adding, stretch: int, worker: int) -> None:
+    partition, values, labels = work.partition, work.values, work.partition.leaf_of_row
+    sources, targets = work.sources[work.output[0]], work.targets[work.output[0]]
     for row in range(partition.first_rows[stretch], partition.first_rows[stretch + 1]):
-        scores[row] += values[labels[row]]
+        targets[row] = sources[row] + values[labels[row]]

@@ -16,6 +16,7 @@ from stagewise.trees.walk import BLOCK, TASK_ROWS, Walk, walk_rows
 
 _WORK_PER_THREAD = 1 << 19  # Rows times trees and features: about half a millisecond.
 _DENSE_CELLS = 1 << 22  # How much of a sparse matrix is made dense at a time.
+_LEAVES_AT_ONCE = 1 << 23
 _FEW_ROWS_CELLS = 1 << 12
 
 
@@ -28,14 +29,30 @@ class Predictor:
 
     def add_scores(self, features: Features, scores: NDArray[np.float64], n_jobs: Any) -> None:
         """Add the trees, in order, to `scores` of shape (output, row)."""
-        self._run(features, self._values, self._ensemble.trees["output"], scores, n_jobs)
+        self._run(features, *self._entries, scores, n_jobs)
 
     def leaves(self, features: Features, n_rows: int, n_jobs: Any) -> NDArray[np.int32]:
         """Each row's leaf in each tree, as (tree, row)."""
         n_trees, numbers = len(self._forest.trees), self._forest.entry_leaves.astype(np.float64)
         leaves = np.zeros((n_trees, n_rows))
-        self._run(features, numbers[None], np.arange(n_trees), leaves, n_jobs)
+        self._run(features, numbers, self._forest.entry_trees, leaves, n_jobs)
         return leaves.astype(np.int32)
+
+    def add_in_turn(
+        self, features: Features, scores: NDArray[np.float64], n_jobs: Any
+    ) -> Iterator[None]:
+        """As `add_scores`, pausing after each round."""
+        ensemble, rows = self._ensemble, np.arange(scores.shape[1])
+        ends_round = np.diff(ensemble.trees["round"], append=ensemble.n_rounds) > 0
+        step = max(8, _LEAVES_AT_ONCE // len(rows))
+        for first in range(0, len(ensemble.trees), step):
+            part = ensemble.part(first, first + step)
+            for tree, leaves in enumerate(Predictor(part).leaves(features, len(rows), n_jobs)):
+                own = slice(*part.first_leaves[tree : tree + 2])
+                outputs, added = part.leaves["output"][own], part.contributions[own][leaves]
+                scores[(outputs[leaves], rows) if np.ptp(outputs) else outputs[0]] += added
+                if ends_round[first + tree]:
+                    yield
 
     def score_few(self, rows: NDArray[Any]) -> NDArray[np.float64] | None:
         """Scores as (row, output) for a small array, with no set-up; None if it is too large."""
@@ -56,15 +73,15 @@ class Predictor:
         return result
 
     @cached_property
-    def _values(self) -> NDArray[np.float64]:
+    def _entries(self) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         ensemble, forest = self._ensemble, self._forest
         leaves = ensemble.first_leaves[forest.entry_trees] + forest.entry_leaves
-        return np.ascontiguousarray(ensemble.contributions[leaves].T)
+        return ensemble.contributions[leaves], ensemble.leaves["output"][leaves].astype(np.int64)
 
     def _few_rows_kit(self, n_features: int) -> tuple[Any, Any, Any, Callable[..., None]]:
         buffer = np.empty((min(BLOCK, 1 + _FEW_ROWS_CELLS // n_features), n_features))
         scores = np.empty((len(self._ensemble.base), len(buffer)))
-        work = Walk.of(self._forest, self._values, self._ensemble.trees["output"], scores, 1)
+        work = Walk.of(self._forest, *self._entries, scores, 1)
         work.places[:] = locate_columns([buffer])[self._forest.features]
         return buffer, scores.T, work.row_range, walk_rows.bind(work)
 

@@ -20,8 +20,9 @@ _GATHERED = 8
 
 class Walk(Bundle):
     forest: Forest
-    values: NDArray[np.float64]  # (output counted from the tree's, entry)
-    outputs: NDArray[np.int64]  # For each tree.
+    values: NDArray[np.float64]  # For each entry, what it adds
+    outputs: NDArray[np.int64]  # and to which score.
+    is_voting: int  # Whether a tree's entries can differ in their score.
     places: NDArray[np.int64]  # For each of the coder's lists.
     scores: NDArray[np.float64]  # (output, row)
     row_range: NDArray[np.int64]  # The places' first row among the scores, and their row count.
@@ -36,7 +37,8 @@ class Walk(Bundle):
         return cls(
             forest,
             values,
-            outputs.astype(np.int64),
+            outputs,
+            is_voting=bool(np.any(np.diff(outputs)[np.diff(forest.entry_trees) == 0])),
             places=np.zeros((n_lists, 3), np.int64),
             scores=scores,
             row_range=np.zeros(2, np.int64),
@@ -72,14 +74,13 @@ def walk_rows(work: Walk, task: int, worker: int) -> None:
                 first_entry += tree.n_splits + 1
             else:
                 _replay_splits(nodes[:n_steps], lines, n_rows, keys)
-            for column in range(len(work.values)):
-                values = work.values[column][first_entry:]
-                scores = work.scores[work.outputs[number] + column][first_row:]
-                if in_lanes:
-                    _add_values(values, keys[:n_rows], scores)
-                else:
-                    for row in range(n_rows):
-                        scores[row] += values[integers[row] - tree.n_splits]
+            values, outputs = work.values[first_entry:], work.outputs[first_entry:]
+            if in_lanes and not work.is_voting:
+                _add_values(values, keys[:n_rows], work.scores[outputs[0]][first_row:])
+                continue
+            for row in range(n_rows):
+                key = keys[row] if in_lanes else integers[row] - tree.n_splits
+                work.scores[outputs[key], first_row + row] += values[key]
 
 
 @inlined

@@ -1,0 +1,49 @@
+"""AdaBoost's distribution over rows, and what it asks of the next tree."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.boosting.shard import Floats
+
+
+class RowWeights:
+    """Kept as logarithms, so that no number of rounds can overflow them or lose a row for good."""
+
+    def __init__(self, initial: Floats | None, n_rows: int) -> None:
+        self._logs = np.zeros(n_rows) if initial is None else np.log(initial)
+        self.values = np.empty(n_rows)
+        self.multiply(0.0)
+
+    def multiply(self, log_factors: Any) -> float:
+        """Reweight and renormalise. Returns ln Z, where Z is what the weights summed to."""
+        logs, values = self._logs, self.values
+        logs += log_factors
+        top = logs.max()
+        logs -= top
+        total = np.exp(logs, out=values).sum()
+        values /= total
+        logs -= np.log(total)
+        return float(top + np.log(total))
+
+
+class WeightedTarget:
+    """With weights as curvatures and −weight × code as gradients, leaves hold mean codes.
+
+    A code is a number, a sign, or a row of class indicators, for which the usual gain is the fall
+    in weighted Gini impurity.
+    """
+
+    def __init__(self, codes: NDArray[Any]) -> None:
+        self._codes = codes  # (output, row)
+        self.gradients, self.curvatures = np.empty(codes.shape), np.empty((1, codes.shape[1]))
+        self._largest = float(np.abs(codes).max()) or 1.0
+
+    def weigh(self, weights: Floats) -> None:
+        """Set the weights, which sum to one."""
+        self.curvatures[0] = weights
+        np.multiply(self._codes, -weights, out=self.gradients)
+
+    def magnitudes(self, output: int) -> list[tuple[float, float]]:
+        return [(self._largest, 0.0), (1.0, 0.0)]

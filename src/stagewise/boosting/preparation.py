@@ -1,0 +1,97 @@
+"""From checked rows to what a run needs: threads, features, bins, constraints and a shard."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.binning.bins import fit_bins
+from stagewise.boosting.dataset import Dataset
+from stagewise.boosting.foreign import Committee
+from stagewise.boosting.recipe import Recipe
+from stagewise.boosting.shard import Floats, Target
+from stagewise.boosting.tree_shard import TreeShard
+from stagewise.data import Features, Guide, Schema, Table
+from stagewise.native.team import Team, thread_count
+from stagewise.trees.constraints import Constraints
+from stagewise.trees.ensemble import Ensemble
+from stagewise.trees.predictor import Predictor
+
+_CELLS_PER_THREAD = 4096
+
+
+def team_for(table: Table, n_jobs: int | None) -> Team:
+    return Team(min(1 + table.n_rows * table.n_columns // _CELLS_PER_THREAD, thread_count(n_jobs)))
+
+
+def predictor_for(ensemble: Ensemble | Committee) -> Predictor | Committee:
+    return ensemble if isinstance(ensemble, Committee) else Predictor(ensemble)
+
+
+def centred_targets(rows: Dataset) -> Floats:
+    """The residuals of the mean target or, for classes, of the classes' shares."""
+    targets = rows.targets[:, None]
+    if targets.dtype.kind == "i":
+        n_classes = int(targets.max()) + 1
+        targets = targets == (np.arange(n_classes) if n_classes > 2 else 1)
+    return targets - np.average(targets, axis=0, weights=rows.weights)  # type: ignore
+
+
+def guide_for(rows: Dataset, seed: int, residuals: Callable[[], Floats] | None = None) -> Guide:
+    return Guide(residuals or (lambda: centred_targets(rows)), rows.weights, rows.groups, seed)
+
+
+def learn_features(
+    recipe: Recipe, rows: Dataset, residuals: Callable[[], Floats] | None = None
+) -> tuple[Schema, Features]:
+    """The schema and the training features. `residuals` order the levels of categories."""
+    seed = recipe.trees.seed
+    if recipe.reserved_rows is None:
+        return Schema.fit(rows.table, guide_for(rows, seed, residuals), recipe.categorical)
+    # Weights are scaled by all rows, so the reserve goes without them.
+    reserve = Dataset(rows.table, rows.targets).take(recipe.reserved_rows)
+    schema, _ = Schema.fit(reserve.table, guide_for(reserve, seed), recipe.categorical)
+    return schema, schema.encode(rows.table)
+
+
+def tree_shard(
+    recipe: Recipe, schema: Schema, features: Features, target: Target, team: Team, width: int = 1
+) -> TreeShard:
+    sample, reserved = features, recipe.reserved_rows
+    if reserved is not None:
+        is_dense = isinstance(features, list)
+        sample = [block[reserved] for block in features] if is_dense else features[reserved]
+    bins = fit_bins(sample, recipe.max_bins, team.size)
+    if reserved is not None:
+        bins.has_missing.fill(1)  # The other rows may have gaps where the reserve has none.
+    constraints = _constraints(recipe, schema)
+    return TreeShard(features, bins, target, recipe.trees, constraints, team, width)
+
+
+def _constraints(recipe: Recipe, schema: Schema) -> Constraints:
+    directions = np.zeros(schema.n_columns, np.int64)
+    readings = schema.describe() if recipe.monotone else []
+    for key, direction in recipe.monotone.items():
+        column = _position(key, schema, "monotone")
+        directions[column], reading = direction, readings[column]
+        is_one_feature = np.count_nonzero(schema.feature_columns == column) == 1
+        if direction and (reading.kind == "category" or not is_one_feature):
+            raise ValueError(
+                f"monotone cannot hold for the {reading.kind} column {reading.name!r}; "
+                "give it as numbers"
+            )
+    # The columns that no group names form a last group of their own.
+    groups: NDArray[np.bool_] = np.zeros((len(recipe.interactions) + 1, schema.n_columns), bool)
+    for group, keys in zip(groups, recipe.interactions, strict=False):
+        group[[_position(key, schema, "interactions") for key in keys]] = True
+    groups[-1] = ~groups.any(axis=0)
+    return Constraints(directions[schema.feature_columns], groups[:, schema.feature_columns])
+
+
+def _position(key: Any, schema: Schema, parameter: str) -> int:
+    if isinstance(key, str) and schema.names and schema.names.count(key) == 1:
+        return schema.names.index(key)
+    if isinstance(key, int | np.integer) and 0 <= key < schema.n_columns:
+        return int(key)
+    raise ValueError(f"{parameter} names {key!r}, which is not one of X's columns")

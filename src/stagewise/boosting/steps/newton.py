@@ -1,0 +1,56 @@
+"""Newton steps: each leaf minimises the loss's quadratic approximation."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from stagewise.boosting.shard import Floats, Rule, Shard
+from stagewise.boosting.steps.line_search import Line, Pace
+from stagewise.losses.objective import Objective
+from stagewise.native.team import Team
+
+
+class Newton:
+    """Takes leaf values as they come. If guarded, a round that raises the loss is searched."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        make_trial: Callable[[], Objective],
+        shard: Shard,
+        pace: Pace,
+        team: Team,
+        is_guarded: bool,
+    ) -> None:
+        self.n_rules, self._objective, self._pace = len(objective.scores), objective, pace
+        self._make_trial, self._team = make_trial, team
+        self._add = shard.adder(objective.scores, objective.scores)
+        self._before = objective.scores.copy() if is_guarded else None
+        self._loss = objective.update()
+        self._values: list[Floats] = []
+
+    def place(self, rule: Rule) -> Rule:
+        if (limit := self._objective.loss.max_step) < np.inf:  # Curvature can all but vanish.
+            np.maximum(np.minimum(rule.values, limit), -limit, out=rule.values)
+        self._add(int(rule.output), rule.values * self._pace.learning_rate)
+        self._values.append(rule.values)
+        return rule
+
+    def finish(self) -> tuple[float, dict[str, float]]:
+        objective, rate, size = self._objective, self._pace.learning_rate, 1.0
+        loss, scores = objective.update(), objective.scores
+        if self._before is not None:
+            if not loss <= self._loss + 1e-12 * abs(self._loss):
+                self._line.direction[:, : scores.shape[1]] = (scores - self._before) / rate
+                scores[:] = self._before
+                objective.update()
+                size = self._line.step(self._values)
+                loss = objective.update()
+            self._before[:] = scores
+        self._loss, self._values = loss, []
+        return rate * size, {"train_loss": loss, "step_size": size}
+
+    @cached_property
+    def _line(self) -> Line:
+        return Line(self._objective, self._make_trial(), self._pace, self._team)

@@ -1,0 +1,119 @@
+"""A shard whose weak learner is the built-in tree."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.binning.bins import Bins
+from stagewise.binning.codes import encode
+from stagewise.binning.fields import arrange_dense, arrange_sparse
+from stagewise.boosting.shard import Adder, Floats, Rule, Stage, Target
+from stagewise.data import Features
+from stagewise.native.team import Team
+from stagewise.trees.constraints import Constraints
+from stagewise.trees.ensemble import FITTED_LEAF, FITTED_SPLIT, FITTED_TREE, Ensemble
+from stagewise.trees.fixed_point import Derivatives, Magnitude
+from stagewise.trees.learner import TreeLearner
+from stagewise.trees.leaves import Adding, Routing, add_leaf_values, route_rows
+from stagewise.trees.partition import SPLIT, Partition
+from stagewise.trees.settings import TreeSettings
+
+OVERFLOW = (
+    "the scores or the loss's derivatives overflowed or are not finite; check the size of the "
+    "target, the offset, the weights and learning_rate"
+)
+
+
+class TreeShard:
+    """`width` is the number of the target's outputs that one tree fits together."""
+
+    def __init__(
+        self,
+        features: Features,
+        bins: Bins,
+        target: Target,
+        settings: TreeSettings,
+        constraints: Constraints,
+        team: Team,
+        width: int = 1,
+    ) -> None:
+        self._bins, self._target, self.team = bins, target, team
+        # By output, the curvature of a typical row, in which l2 and a leaf's minimum are counted.
+        self.stiffnesses = (1.0,) * len(target.gradients)
+        # Every edge, and missing values against the rest, with either side for missing values.
+        self.n_possible_splits = 2 * int(bins.counts.sum())
+        if isinstance(features, list):
+            self._fields = arrange_dense(bins, len(features[0]), team.size)
+        else:
+            self._fields = arrange_sparse(bins)
+        codes = encode(features, bins, self._fields, team, training=True)
+        self.partition = Partition.of(codes, settings.leaf_limit(codes.n_rows), team.size)
+        current, scales = np.zeros(2, np.int64), np.zeros((2, 2))
+        derivatives = Derivatives(target.gradients, target.curvatures, width, current, *scales)
+        self.learner = TreeLearner(
+            settings, constraints, self._fields, self.partition, derivatives, team
+        )
+
+    def fit(self, number: int, output: int) -> Rule:
+        gradient, curvature = (Magnitude(*sizes) for sizes in self._target.magnitudes(output))
+        if not math.isfinite(gradient.total + curvature.total):
+            raise ValueError(OVERFLOW)
+        sizes = gradient, curvature, self.stiffnesses[output]
+        return Rule(*self.learner.fit(number, output, *sizes), output)
+
+    def by_row(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values.take(self.partition.leaf_of_row)
+
+    def adder(self, sources: Floats, targets: Floats) -> Adder:
+        return self._adder(self.partition, sources, targets)
+
+    def follower(self, features: Features, scores: Floats) -> Callable[[Stage], None]:
+        codes = encode(features, self._bins, self._fields, self.team, training=False)
+        partition = Partition.of(codes, len(self.partition.splits), self.team.size)
+        routing, add = (
+            Routing(partition, partition.splitter()),
+            self._adder(partition, scores, scores),
+        )
+        route = self.team.prepare(route_rows, routing, partition.n_stretches)
+
+        def follow(stage: Stage) -> None:
+            splits = stage.rule.model.splits
+            partition.splits[: len(splits)], partition.n_splits[0] = splits, len(splits)
+            route()
+            add(int(stage.rule.output), stage.rule.values * stage.coefficient)
+
+        return follow
+
+    def keep(self, rule: Rule) -> Rule:
+        return rule
+
+    def assemble(self, stages: list[Stage], base: Floats) -> Ensemble:
+        rules = [stage.rule for stage in stages]
+        trees = [(len(rule.model.splits), number, weight) for number, rule, weight in stages]
+        coded = np.frombuffer(b"".join(rule.model.splits.tobytes() for rule in rules), SPLIT)
+        splits = np.zeros(len(coded), FITTED_SPLIT)
+        for name in "leaf", "missing_left", "gain":
+            splits[name] = coded[name]
+        splits["feature"] = self._fields.table["feature"][coded["field"]]
+        splits["threshold"] = self._bins.thresholds(splits["feature"], coded["last_bin"])
+        leaves = np.zeros(len(splits) + len(trees), FITTED_LEAF)
+        if rules:
+            leaves["value"] = np.concatenate([rule.values for rule in rules])
+            leaves["output"] = np.concatenate([np.full(len(r.values), r.output) for r in rules])
+            leaves["n_rows"] = np.concatenate([rule.model.counts for rule in rules])
+            leaves["curvature"] = np.concatenate([rule.model.curvatures for rule in rules])
+        return Ensemble(base, np.array(trees, FITTED_TREE), splits, leaves)
+
+    def _adder(self, partition: Partition, sources: Floats, targets: Floats) -> Adder:
+        cells, current = np.zeros(len(partition.splits)), np.zeros(1, np.int64)
+        adding = Adding(partition, sources, targets, cells, current)
+        run = self.team.prepare(add_leaf_values, adding, partition.n_stretches)
+
+        def add(output: int, values: Floats) -> None:
+            current[0], cells[: len(values)] = output, values
+            run()
+
+        return add

@@ -1,0 +1,209 @@
+"""AdaBoost as estimators that take scikit-learn's arguments."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+
+from stagewise.boosting.adaboost.fitting import fit_classes, fit_numbers
+from stagewise.boosting.adaboost.r2 import LOSSES
+from stagewise.boosting.adaboost.votes import (
+    CONFIDENCE_RATED,
+    NO_BETTER_THAN_CHANCE,
+    Variant,
+    Voting,
+)
+from stagewise.boosting.dataset import Dataset
+from stagewise.boosting.progress_bar import ProgressBar
+from stagewise.boosting.recipe import Callback, Fit, Recipe
+from stagewise.data import as_numbers, as_table, as_weights
+from stagewise.estimators.base import Estimator, as_vector, check_callbacks, read_labels
+from stagewise.estimators.foreign import as_tree_parameters, weak_learner
+from stagewise.estimators.parameters import given, seed_of
+from stagewise.guarantees import certify_training, check_certifiable, record, reserve
+from stagewise.model.adaboost import MedianRegressor, VoteClassifier
+from stagewise.model.state import AdaBoostRun, State
+from stagewise.trees.settings import TreeSettings
+
+MOST_TREE_CLASSES = 256
+_TREE_PARAMETERS = "max_depth", "min_samples_leaf", "criterion"
+
+
+class _AdaBooster(Estimator):
+    def _recipe(self, for_classes: bool) -> tuple[Recipe, dict[str, Any]]:
+        chosen = given(self.get_params(deep=False))
+        if chosen.get("n_estimators") == "auto":
+            raise ValueError("n_estimators must be a whole number for AdaBoost, not 'auto'")
+        estimator, seed, learner = chosen.get("estimator"), seed_of(chosen), None
+        if estimator is not None:
+            defaults = type(self)().get_params()
+            for name in _TREE_PARAMETERS:
+                if chosen.get(name) != defaults.get(name):
+                    raise ValueError(f"{name} is for the built-in trees; set it on the estimator")
+            if parameters := as_tree_parameters(estimator, for_classes):
+                chosen |= given(parameters)
+            else:
+                learner = weak_learner(estimator, for_classes, seed)
+        trees = TreeSettings(
+            max_depth=int(chosen.get("max_depth", TreeSettings.max_leaves)),
+            min_samples_leaf=int(chosen.get("min_samples_leaf", 1)),
+            criterion=chosen.get("criterion", "gini"),
+            seed=seed,
+            exact=True,
+        )
+        rounds, rate = int(chosen.get("n_estimators", 50)), float(chosen.get("learning_rate", 1))
+        extras = {"categorical": chosen.get("categorical"), "n_jobs": chosen.get("n_jobs")}
+        return Recipe(rounds, rate, trees, learner, **extras), chosen
+
+    def _keep(
+        self, result: Fit, recipe: Recipe, rows: Dataset, classes: Any, variant: str
+    ) -> State:
+        if result.stop_reason == NO_BETTER_THAN_CHANCE and not result.history["alpha"].any():
+            warnings.warn(f"AdaBoost learned nothing: {result.stop_reason}", stacklevel=3)
+        is_cross_fitted = recipe.reserved_rows is None
+        facts = recipe.learning_rate, recipe.trees.seed, is_cross_fitted, result.stop_reason
+        evidence = record(
+            result.schema, rows, None, family_size=None, stratified=False, earlier=None
+        )
+        return State(*result[:4], classes, {}, evidence, AdaBoostRun(variant, *facts))
+
+
+class AdaBoostClassifier(ClassifierMixin, VoteClassifier, _AdaBooster):  # type: ignore[misc]
+    """AdaBoost on stumps, deeper trees or any scikit-learn classifier.
+
+    `variant` is "discrete" (SAMME for several classes), "m1", "real", "gentle" or "max_margin"
+    (AdaBoost*, which aims for the best margin less `precision`). The manual has the rest.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        variant: Variant = "discrete",
+        precision: float | None = None,
+        max_depth: int | None = 1,
+        min_samples_leaf: int = 1,
+        criterion: str = "gini",
+        categorical: Sequence[str | int] | None = None,
+        certifiable: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        callbacks: Sequence[Callback] = (),
+    ) -> Self:
+        """Fit the model, and return it. `sample_weight` gives the first round's weights."""
+        (recipe, chosen), table = self._recipe(for_classes=True), as_table(X)
+        check_callbacks(callbacks)
+        codes, classes = read_labels(as_vector(y), "y", table.n_rows)
+        weights = as_weights(sample_weight, "sample_weight", table.n_rows)
+        rows = Dataset(table, codes).weighted(weights)
+        voting = _voting(chosen, recipe, len(classes), rows.table.n_rows)
+        if chosen.get("certifiable"):
+            is_foreign = recipe.learner is not None
+            check_certifiable(
+                rows, n_rows_given=table.n_rows, n_classes=len(classes), foreign_learner=is_foreign
+            )
+            recipe = replace(recipe, reserved_rows=reserve(table.n_rows, recipe.trees.seed))
+        with ProgressBar(chosen.get("verbose"), recipe.n_rounds) as bar:
+            result = fit_classes(recipe, voting, rows, [*callbacks, bar])
+        state = self._keep(result, recipe, rows, classes, voting.variant)
+        if recipe.reserved_rows is not None:
+            stumps = recipe.trees.max_depth == 1
+            certify_training(state, rows, recipe.reserved_rows, result.n_possible_splits, stumps)
+        self._state = state
+        return self
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """The accuracy after each round."""
+        return (accuracy_score(y, p, sample_weight=sample_weight) for p in self.staged_predict(X))
+
+
+def _voting(chosen: dict[str, Any], recipe: Recipe, n_classes: int, n_rows: int) -> Voting:
+    variant, estimator = chosen.get("variant", "discrete"), chosen.get("estimator")
+    obstacles = {
+        f"variant={variant!r} needs two classes, but y has {n_classes}": (
+            n_classes > 2 and variant not in ("discrete", "m1")
+        ),
+        f"variant={variant!r} needs an estimator that has predict_proba": (
+            recipe.learner
+            and variant in CONFIDENCE_RATED
+            and not hasattr(estimator, "predict_proba")
+        ),
+        "variant='max_margin' sets its own steps, so learning_rate must be 1": (
+            variant == "max_margin" and recipe.learning_rate != 1
+        ),
+        "precision is for variant='max_margin'": "precision" in chosen and variant != "max_margin",
+        f"y has {n_classes} classes, and the limit for AdaBoost's trees is {MOST_TREE_CLASSES}": (
+            n_classes > MOST_TREE_CLASSES and not recipe.learner
+        ),
+    }
+    for obstacle, applies in obstacles.items():
+        if applies:
+            raise ValueError(obstacle)
+    # By default, the precision that AdaBoost* is sure to reach in the rounds it has.
+    reachable = min(0.5, math.sqrt(2 * math.log(n_rows) / recipe.n_rounds))
+    precision = float(chosen.get("precision", reachable))
+    return Voting(variant, n_classes, recipe.learning_rate, 1 / n_rows, precision)
+
+
+class AdaBoostRegressor(RegressorMixin, MedianRegressor, _AdaBooster):  # type: ignore[misc]
+    """AdaBoost.R2 on trees or any scikit-learn regressor.
+
+    `loss` is "linear", "square" or "exponential". The manual has the rest.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        loss: str = "linear",
+        max_depth: int | None = 3,
+        min_samples_leaf: int = 1,
+        categorical: Sequence[str | int] | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        callbacks: Sequence[Callback] = (),
+    ) -> Self:
+        """Fit the model, and return it. `sample_weight` gives the first round's weights."""
+        (recipe, chosen), table = self._recipe(for_classes=False), as_table(X)
+        check_callbacks(callbacks)
+        if not isinstance(loss := chosen.get("loss", "linear"), str) or loss not in LOSSES:
+            raise ValueError(f"loss must be one of {', '.join(map(repr, LOSSES))}, not {loss!r}")
+        weights = as_weights(sample_weight, "sample_weight", table.n_rows)
+        rows = Dataset(table, as_numbers(as_vector(y), "y", table.n_rows)).weighted(weights)
+        with ProgressBar(chosen.get("verbose"), recipe.n_rounds) as bar:
+            result = fit_numbers(recipe, loss, rows, [*callbacks, bar])
+        self._state = self._keep(result, recipe, rows, None, loss)
+        return self
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """R² after each round."""
+        return (r2_score(y, p, sample_weight=sample_weight) for p in self.staged_predict(X))

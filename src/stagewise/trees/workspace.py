@@ -1,0 +1,143 @@
+"""Allocate a grower's memory, and connect its kernels."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.binning.fields import VECTOR, Fields
+from stagewise.native.bundle import Constant, aligned_zeros
+from stagewise.native.team import Job, Team
+from stagewise.trees import frontier, gains, histogram, search
+from stagewise.trees.constraints import Constraints, Permissions
+from stagewise.trees.fixed_point import GRADIENT, Derivatives, Quantising, quantise
+from stagewise.trees.partition import Partition
+from stagewise.trees.settings import TreeSettings
+
+_HISTOGRAM_BYTES = 512 << 20  # Past this, children are built and not found by subtraction.
+_STEP_BYTES = 4 << 20  # Histograms built in one step, which should stay in cache.
+
+
+def prepare_growth(
+    bits: int,
+    settings: TreeSettings,
+    constraints: Constraints,
+    fields: Fields,
+    partition: Partition,
+    derivatives: Derivatives,
+    rules: NDArray[np.void],
+    team: Team,
+) -> Callable[[int], None]:
+    """A function that chooses the splits of the tree with a given number, on sums of `bits`."""
+    n_rows, width, max_leaves = partition.codes.n_rows, derivatives.width, len(partition.splits)
+    integer, counted = np.dtype(f"i{bits // 8}"), Constant(settings.min_samples_leaf > 1)
+    n_needed = GRADIENT + width + counted
+    n_channels = Constant(n_needed if n_needed == 2 else n_needed + -n_needed % 4)
+    n_words = Constant(n_channels * bits // 64)
+    at_once, n_slots = _budget(settings, max_leaves, 8 * n_words * fields.histogram_size)
+    quanta = aligned_zeros((n_rows * n_words,), np.int64)
+    histograms = aligned_zeros((n_slots, fields.histogram_size * n_words), np.int64)
+    permissions = _permissions(constraints, fields, float(settings.colsample), max_leaves, n_slots)
+    n_spares = frontier.PARTS_PER_THREAD * team.size
+    plan = histogram.Plan(
+        requests=np.zeros(2 * at_once, histogram.REQUEST),
+        parts=np.zeros(2 * at_once * fields.n_panels + n_spares, histogram.PART),
+        parts_done=np.zeros(n_spares + 1, np.int64),
+    )
+    scoring = gains.Scoring(
+        fields,
+        histograms.view(integer),
+        n_channels,
+        vector_size=Constant(VECTOR * n_channels),
+        rules=rules,
+        counted=counted,
+        min_rows=min(settings.min_samples_leaf, n_rows),
+        monotone=Constant(permissions.directions.any()),
+        directions=permissions.directions,
+        limits=permissions.limits,
+        criterion=gains.CRITERIA.index(settings.criterion),
+        is_output=1.0 * np.isin(np.arange(n_channels), GRADIENT + np.arange(width)),
+    )
+    real = np.float32 if bits == 32 and width == 1 else np.float64
+    searching = search.Searching(
+        plan,
+        scoring,
+        permissions.allowed,
+        candidates=aligned_zeros((n_slots, fields.n_panels), search.CANDIDATE),
+        level_slots=np.zeros(n_slots + 1, np.int64),
+        gains=aligned_zeros((team.size, 2, 2 * (gains.CUTS + VECTOR * n_channels)), real),
+    )
+    symmetric = settings.growth == "symmetric"
+    search_piece = search.search_piece if width == 1 else search.search_vector_piece
+    when_built = Job.of(search.subtract_piece if symmetric else search_piece, searching)
+    panel_size = np.add.reduceat(fields.table["size"], fields.panel_starts[:-1]).max()
+    building = histogram.Building(
+        plan,
+        fields,
+        partition,
+        quanta,
+        n_words,
+        histograms,
+        spares=aligned_zeros((n_spares, panel_size * n_words), np.int64),
+        tallies=aligned_zeros((team.size, (fields.tally_size + VECTOR) * n_words), np.int64),
+        batches=aligned_zeros((team.size, histogram.BATCH + 2 * histogram.AHEAD), np.int64),
+        when_built=when_built,
+    )
+    growing = frontier.Frontier(
+        team.board,
+        splitter=partition.splitter(),
+        builder=building.job(),
+        level_searcher=Job.of(search.search_level, searching) if symmetric else when_built,
+        plan=plan,
+        fields=fields,
+        bounds=partition.bounds,
+        splits=partition.splits,
+        n_splits=partition.n_splits,
+        candidates=searching.candidates,
+        permissions=permissions,
+        level_slots=searching.level_slots,
+        leaves=np.zeros(max_leaves, frontier.LEAF),
+        waiting=np.zeros(max_leaves, np.int64),
+        free_slots=np.zeros(n_slots, np.int64),
+        state=np.zeros(4, np.int64),
+        by_level=settings.growth != "leafwise",
+        symmetric=symmetric,
+        most_at_once=at_once,
+        max_depth=settings.max_depth,
+        min_rows=scoring.min_rows,
+        seed=settings.seed,
+    )
+    sampling = float(settings.subsample), settings.seed
+    rows = Quantising(derivatives, partition, quanta.view(integer), n_channels, counted, *sampling)
+    start, grow = team.prepare(quantise, rows, partition.n_stretches), frontier.grow.bind(growing)
+
+    def grow_tree(number: int) -> None:
+        start()
+        grow(number)
+
+    return grow_tree
+
+
+def _budget(settings: TreeSettings, max_leaves: int, histogram_bytes: int) -> tuple[int, int]:
+    """How many leaves to split in one step, and how many histograms to keep room for."""
+    if settings.growth == "symmetric":
+        return max_leaves, max_leaves
+    at_once = 1 if settings.growth == "leafwise" else _STEP_BYTES // histogram_bytes
+    at_once = max(1, min(at_once, max_leaves // 2, 256))
+    return at_once, 2 * at_once + min(max_leaves, _HISTOGRAM_BYTES // histogram_bytes)
+
+
+def _permissions(
+    constraints: Constraints, fields: Fields, colsample: float, max_leaves: int, n_slots: int
+) -> Permissions:
+    features, members = fields.table["feature"], np.zeros(constraints.groups.shape, np.uint8)
+    members[:, features] = constraints.groups[:, features]
+    return Permissions(
+        members,
+        open_groups=np.zeros((max_leaves, len(members)), np.uint8),
+        leaf_limits=np.zeros((max_leaves, 2)),
+        directions=constraints.directions[features],
+        colsample=colsample,
+        allowed=np.repeat(members[:1], n_slots, axis=0),
+        limits=np.zeros((n_slots, 2)),
+    )
