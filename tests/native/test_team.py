@@ -66,16 +66,18 @@ def test_helpers_end_with_the_block_even_after_an_error():
         assert threading.active_count() == before
 
 
-def test_a_thread_that_cannot_start_leaves_none_behind(monkeypatch):
+@pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
+def test_a_start_that_fails_or_is_interrupted_leaves_no_helper_behind(monkeypatch, error):
     before, start = threading.active_count(), threading.Thread.start
 
-    def start_two(thread):
-        if threading.active_count() == before + 2:
-            raise RuntimeError("can't start new thread")
-        start(thread)
+    def fail(thread):
+        if error is KeyboardInterrupt:
+            start(thread)
+            time.sleep(0.02)
+        raise error
 
-    monkeypatch.setattr(threading.Thread, "start", start_two)
-    with pytest.raises(RuntimeError, match="can't start"), Team(8):
+    monkeypatch.setattr(threading.Thread, "start", fail)
+    with pytest.raises(error), Team(8):
         pass
     assert threading.active_count() == before
 

@@ -80,8 +80,8 @@ class Team:
             try:
                 for worker in range(1, self.size):
                     helper = threading.Thread(target=_serve, args=(self.board, worker), daemon=True)
+                    self._helpers.append(helper)  # First, since Ctrl-C can land inside `start`.
                     helper.start()
-                    self._helpers.append(helper)
             except BaseException:
                 self.__exit__()
                 raise
@@ -91,7 +91,8 @@ class Team:
         if self.size > 1:
             self._lead(0, 0, _DISMISSED)
             while self._helpers:
-                self._helpers.pop().join()
+                if (helper := self._helpers.pop()).is_alive():
+                    helper.join()
             for lock in self.board.workers[:, _LOCK].tolist():
                 _free_lock(lock)
 
