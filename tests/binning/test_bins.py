@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from samples import mixed_table
@@ -89,3 +91,14 @@ def test_storage_and_threads_do_not_change_the_bins(n_rows):
         found = fit_bins(features, 63, n_threads=3)
         for name, array in vars(expected).items():
             np.testing.assert_array_equal(getattr(found, name), array)
+
+
+def test_a_wide_sparse_matrix_needs_memory_for_its_values_only():
+    matrix = sparse.csr_array(sparse.diags_array(np.arange(1.0, 101), shape=(100, 200_000)))
+    fit_bins(matrix[:, :1000], 255)  # Compiling allocates too.
+    tracemalloc.start()
+    bins = fit_bins(matrix, 255)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(bins.edges) == matrix.nnz
+    assert peak < 100 * matrix.shape[1]

@@ -56,7 +56,8 @@ class _Cutting(Bundle):
     starts: NDArray[np.int64]
     unlisted_zeros: NDArray[np.int64]
     max_bins: int
-    edges: NDArray[np.float64]  # A row per feature, NaN past its last edge.
+    edges: NDArray[np.float64]  # Each feature's in turn.
+    n_edges: NDArray[np.int64]
     median_bins: NDArray[np.int64]
     distinct: NDArray[np.float64]
     counts: NDArray[np.int32]
@@ -76,12 +77,10 @@ def fit_bins(features: Features, max_bins: int, n_threads: int = 1) -> Bins:
 
         with ThreadPoolExecutor(n_threads) as pool:
             parts = list(pool.map(cut, groups) if n_threads > 1 else map(cut, groups))
-        edges, median_bins, has_missing = map(np.concatenate, zip(*parts, strict=True))
+        edges, n_edges, median_bins, has_missing = map(np.concatenate, zip(*parts, strict=True))
     else:
-        edges, median_bins, has_missing = _cut_sparse(features, rows, max_bins)
-    used = ~np.isnan(edges)
-    starts = np.concatenate([[0], np.cumsum(used.sum(axis=1))])
-    return Bins(edges[used], starts, median_bins, has_missing)
+        edges, n_edges, median_bins, has_missing = _cut_sparse(features, rows, max_bins)
+    return Bins(edges, np.concatenate([[0], np.cumsum(n_edges)]), median_bins, has_missing)
 
 
 def _draw_rows(n_rows: int, share: float) -> NDArray[np.int64]:
@@ -118,12 +117,14 @@ def _cut_sparse(matrix: Any, rows: NDArray[np.int64], max_bins: int) -> tuple[ND
 
 def _cut(
     values: NDArray[np.float64], starts: NDArray[np.int64], zeros: NDArray[np.int64], max_bins: int
-) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    edges, medians = np.full((len(zeros), max_bins - 1), np.nan), np.zeros(len(zeros), np.int64)
+) -> tuple[NDArray[Any], ...]:
+    edges = np.empty(min(len(values), len(zeros) * (max_bins - 1)))
+    n_edges, medians = np.zeros((2, len(zeros)), np.int64)
     room = int(np.diff(starts).max()) + 1
     distinct, counts = np.empty(room), np.empty(room, np.int32)
-    _place_edges(_Cutting(values, starts, zeros, max_bins, edges, medians, distinct, counts))
-    return edges, medians
+    work = _Cutting(values, starts, zeros, max_bins, edges, n_edges, medians, distinct, counts)
+    _place_edges(work)
+    return edges[: n_edges.sum()], n_edges, medians
 
 
 @entry
@@ -155,8 +156,8 @@ def _survey(survey: _Survey) -> None:
 
 @entry
 def _place_edges(work: _Cutting) -> None:
-    distinct, counts = work.distinct, work.counts
-    for feature in range(len(work.edges)):
+    distinct, counts, edges = work.distinct, work.counts, work.edges
+    for feature in range(len(work.n_edges)):
         sample = work.values[work.starts[feature] : work.starts[feature + 1]]
         n_distinct = _tally(sample, work.unlisted_zeros[feature], distinct, counts)
         # A frequent value counts as one full bin, which leaves the other bins to the rest.
@@ -181,10 +182,11 @@ def _place_edges(work: _Cutting) -> None:
             ):
                 below, above = distinct[position], distinct[position + 1]
                 middle = below / 2 + above / 2
-                work.edges[feature, n_edges] = middle if below <= middle < above else below
+                edges[n_edges] = middle if below <= middle < above else below
                 n_edges, mass, filled = n_edges + 1, mass - filled, 0
                 if 2 * seen < n_values:
                     work.median_bins[feature] = n_edges
+        work.n_edges[feature], edges = n_edges, edges[n_edges:]
 
 
 @kernel
