@@ -89,6 +89,7 @@ def test_fit_counts_a_class_that_only_held_out_rows_have(cli, save):
     [
         ("--certify --group code", "independent rows"),
         ("--certify --time day", "independent rows"),
+        ("--certifiable --time day", "independent rows"),
         ("--certify --holdout 0", "cannot be 0"),
         ("--certify --delta 1", "--delta"),
         ("--certify --target price", "for classification"),
@@ -97,6 +98,11 @@ def test_fit_counts_a_class_that_only_held_out_rows_have(cli, save):
 )
 def test_fit_refuses(cli, orders, options, message):
     assert message in cli(f"{FIT} {options}", status=1).err
+
+
+def test_certifiable_prints_the_saved_certificate(cli, orders):
+    out = cli(f"{FIT} --certifiable").out
+    assert str(stagewise.load("model.stagewise").certificate_) in out
 
 
 def test_a_regressor_is_refused(cli, orders):

@@ -35,8 +35,12 @@ def fit(
     if output.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
         raise ValueError(f"-o names the model file, so it should not end in {output.suffix}.")
     roles = replace(roles, task=settings.task(roles.task))
+    if (certify or settings.certifiable) and (roles.group is not None or roles.time is not None):
+        raise ValueError(
+            "A certificate needs independent rows, so it rules out --group and --time."
+        )
     if certify:
-        _check_certify(roles, holdout, delta)
+        _check_certify(holdout, delta)
     elif delta != 0.05:
         raise ValueError("--delta needs --certify.")
 
@@ -49,9 +53,7 @@ def fit(
     train(rows, settings, holdout, output, delta if certify else None)
 
 
-def _check_certify(roles: ColumnRoles, holdout: float, delta: float) -> None:
-    if roles.group is not None or roles.time is not None:
-        raise ValueError("--certify needs independent rows, so it cannot take --group or --time.")
+def _check_certify(holdout: float, delta: float) -> None:
     if not holdout:
         raise ValueError("--certify needs held-out rows, so --holdout cannot be 0.")
     if not 0 < delta < 1:

@@ -1,5 +1,6 @@
 """The options of ``fit``: what each column is for, and the model's settings."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Annotated, Any
@@ -45,8 +46,8 @@ class ColumnRoles:
     ] = None
 
 
-def _setting(help: str, **more: Any) -> Any:
-    return typer.Option(help=help, rich_help_panel="Model settings", **more)
+def _setting(help: str, flags: Sequence[str] = (), **more: Any) -> Any:
+    return typer.Option(*flags, help=help, rich_help_panel="Model settings", **more)
 
 
 def _rounds(text: str) -> int | str:
@@ -69,6 +70,7 @@ class ModelSettings:
         str | None, _setting("The number of rounds, or 'auto' (the default).", metavar="N")
     ] = None
     learning_rate: Annotated[float | None, _setting("The shrinkage of each round.")] = None
+    step: Annotated[str | None, _setting("newton, line_search or leaf_search.")] = None
     growth: Annotated[str | None, _setting("depthwise, leafwise or symmetric.")] = None
     max_depth: Annotated[int | None, _setting("The greatest depth of a tree.")] = None
     max_leaves: Annotated[int | None, _setting("The most leaves in a tree.")] = None
@@ -82,6 +84,9 @@ class ModelSettings:
     metric: Annotated[str | None, _setting("What early stopping watches, such as auc.")] = None
     patience: Annotated[int | None, _setting("Stop after this many rounds without gain.")] = None
     class_weight: Annotated[str | None, _setting("'balanced' weighs all classes alike.")] = None
+    certifiable: Annotated[
+        bool | None, _setting("Bound the error from the training rows.", flags=["--certifiable"])
+    ] = None
     n_jobs: Annotated[int | None, _setting("The number of threads.")] = None
     random_state: Annotated[int | None, _setting("The seed, for the held-out rows too.", min=0)] = (
         None

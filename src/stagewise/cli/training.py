@@ -54,6 +54,9 @@ def train(
     record.store(model.metadata_)
     model.save(output)
 
+    if settings.certifiable:
+        say()
+        say_lines(str(model.certificate_))
     say()
     _show_columns(data, model)
     say()

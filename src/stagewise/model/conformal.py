@@ -114,4 +114,5 @@ class ConformalSets(_Conformal, Labelled):
         return self._doubts(X, offset) <= np.array(thresholds)
 
     def _doubts(self, X: Any, offset: Any) -> Floats:
-        return 1 - self._link(self._scores(X, offset, None))
+        # In the order of 1 − p, which would round all tiny probabilities to a tie.
+        return -self._link(self._scores(X, offset, None))
