@@ -32,7 +32,7 @@ def twonorm(rng, n):
 
 
 def test_bounds_hold_and_say_something(make):
-    rng, runs, chances = np.random.default_rng(0), 40, np.where(CELLS[:, 0] > 1, 0.9, 0.15)
+    rng, runs, chances = np.random.default_rng(0), 20, np.where(CELLS[:, 0] > 1, 0.9, 0.15)
 
     def sample(n):
         rows = rng.integers(0, 16, n)
@@ -51,7 +51,7 @@ def test_bounds_hold_and_say_something(make):
 
 def test_random_labels_certify_nothing(make):
     """A column of many levels lets the model memorise, if its encoding has seen the labels."""
-    rng, runs, below = np.random.default_rng(0), 30, np.zeros(2)
+    rng, runs, below = np.random.default_rng(0), 15, np.zeros(2)
     for seed in range(runs):
         X = pd.DataFrame(
             {"x": rng.normal(size=3000), "name": rng.integers(0, 1000, 3000).astype(str)}

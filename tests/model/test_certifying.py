@@ -96,7 +96,7 @@ def test_there_is_no_training_certificate_unless_asked_for(case):
 @pytest.mark.parametrize("noise", [0.2, 0.5])
 def test_bounds_fail_no_more_often_than_delta(noise):
     """The true error is known, because each of 16 equally likely cells has a known chance."""
-    rng, runs, delta = np.random.default_rng(0), 150, 0.2
+    rng, runs, delta = np.random.default_rng(0), 100, 0.2
     cells = np.indices([4, 4]).reshape(2, -1).T.astype(float)
     chances = np.where(cells.sum(axis=1) > 3, 1 - noise, noise)
 

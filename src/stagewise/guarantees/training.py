@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.boosting.dataset import Dataset, starting_scores
+from stagewise.boosting.foreign import Committee
 from stagewise.data import Schema
 from stagewise.guarantees.evidence import Evidence
 from stagewise.theory import Certificate, margins_from_scores, stump_certificate, tree_certificate
@@ -23,7 +24,7 @@ _RULE = ["feature", "threshold", "missing_left"]
 
 class Fitted(Protocol):
     schema: Schema
-    ensemble: Ensemble
+    ensemble: Ensemble | Committee
     evidence: Evidence
 
 
@@ -81,8 +82,10 @@ def certify_training(
         stumps: Whether to count the trees as a vote of stumps, with the classical bound beside.
     """
     ensemble = state.ensemble
-    if len(ensemble.base) != 1 or (stumps and np.any(ensemble.trees["n_splits"] > 1)):
-        raise ValueError("the model is outside the family that the training-set bound counts")
+    if not isinstance(ensemble, Ensemble) or len(ensemble.base) != 1:
+        raise ValueError("the training-set bound counts only built-in trees for two classes")
+    if stumps and np.any(ensemble.trees["n_splits"] > 1):
+        raise ValueError("the model has deeper trees than the stumps that were counted")
     if len(np.unique(ensemble.splits[_RULE])) > n_splits:
         raise ValueError(f"the model uses more than the {n_splits} splits that were counted")
     scores = starting_scores(ensemble.base, training.table.n_rows, None)
