@@ -73,10 +73,12 @@ def fit(
         step = _step(recipe, step_name, shard, objective, lambda: objective_of(training), team)
         stopping = None
         if validation:
-            features, held_out = schema.encode(validation.table), objective_of(validation)
+            features, held_out = _encode_validation(schema, validation), objective_of(validation)
             catch_up(held_out, features)
             follow = shard.follower(features, held_out.scores)
             stopping = EarlyStopping(held_out, descent.watch)
+            if n_before:
+                stopping.observe(n_before)
         del features
 
         stages, reports = [], []
@@ -139,6 +141,13 @@ def _features(
         return learn_features(recipe, rows, residuals)
     guide = guide_for(rows, recipe.trees.seed, residuals)
     return earlier.schema, earlier.schema.encode_training(rows.table, guide)
+
+
+def _encode_validation(schema: Schema, rows: Dataset) -> Features:
+    try:
+        return schema.encode(rows.table)
+    except ValueError as error:
+        raise ValueError(f"X_val does not match X. {error}") from None
 
 
 def _shard(

@@ -17,13 +17,20 @@ class Metric:
     for_classes: bool
 
 
+def likeliest(probabilities: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The predicted codes. Of two classes, the second wins an even chance."""
+    if probabilities.shape[1] == 2:
+        return (probabilities[:, 1] >= probabilities[:, 0]).astype(np.intp)
+    return probabilities.argmax(axis=1)
+
+
 def _log_loss(codes: NDArray[Any], probabilities: NDArray[np.float64], weights: Weights) -> float:
     own = probabilities[np.arange(len(codes)), codes]
     return float(-np.average(np.log(np.maximum(own, 1e-300)), weights=weights))
 
 
 def _accuracy(codes: NDArray[Any], probabilities: NDArray[np.float64], weights: Weights) -> float:
-    return float(np.average(probabilities.argmax(axis=1) == codes, weights=weights))
+    return float(np.average(likeliest(probabilities) == codes, weights=weights))
 
 
 def _auc(codes: NDArray[Any], probabilities: NDArray[np.float64], weights: Weights) -> float:
@@ -47,8 +54,9 @@ def _mae(targets: NDArray[Any], predicted: NDArray[np.float64], weights: Weights
 
 
 def _r2(targets: NDArray[Any], predicted: NDArray[np.float64], weights: Weights) -> float:
-    spread = _rmse(targets, np.average(targets, 0, weights), weights)
-    return 1 - (_rmse(targets, predicted, weights) / spread) ** 2 if spread else np.nan
+    spreads = np.average((targets - np.average(targets, 0, weights)) ** 2, 0, weights)
+    errors = np.average((targets - predicted) ** 2, 0, weights)
+    return float(np.mean(1 - errors / spreads)) if np.all(spreads) else np.nan
 
 
 METRICS = {

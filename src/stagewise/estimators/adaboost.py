@@ -57,7 +57,7 @@ class _AdaBooster(Estimator):
             exact=True,
         )
         rounds, rate = int(chosen.get("n_estimators", 50)), float(chosen.get("learning_rate", 1))
-        extras = {"categorical": chosen.get("categorical"), "n_jobs": chosen.get("n_jobs")}
+        extras: dict[str, Any] = {name: chosen.get(name) for name in ("categorical", "n_jobs")}
         return Recipe(rounds, rate, trees, learner, **extras), chosen
 
     def _keep(

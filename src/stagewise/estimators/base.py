@@ -16,7 +16,8 @@ from stagewise.model.state import State
 
 class Estimator(Model, BaseEstimator):  # type: ignore[misc]
     def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
 
     @property
     def _fitted(self) -> State:
@@ -38,7 +39,7 @@ def as_vector(y: Any) -> Any:
     """A target given as a single column, flattened with scikit-learn's warning."""
     if not hasattr(y, "shape") and hasattr(y, "__array__") and not hasattr(y, "__len__"):
         y = np.asarray(y)
-    if len(shape := getattr(y, "shape", ())) == 2 and shape[1] == 1:
+    if tuple(getattr(y, "shape", ()))[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=4)
     return y

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
-from stagewise.data import as_weights, label_codes
+from stagewise.data import as_numbers, as_weights, label_codes
 from stagewise.estimators.base import read_labels
 from stagewise.estimators.gradient import Classes, GradientBooster
 from stagewise.losses import Loss, resolve
@@ -39,7 +39,7 @@ class BoostClassifier(ClassifierMixin, Classifier, GradientBooster):  # type: ig
             factors = np.ones(len(classes))
             if class_weight:
                 codes = label_codes(classes, list(class_weight), "class_weight")
-                factors[codes] = list(class_weight.values())
+                factors[codes] = as_numbers(list(class_weight.values()), "class_weight", len(codes))
         elif isinstance(class_weight, str) and class_weight == "balanced":
             totals = np.bincount(targets, weights, len(classes))
             factors = totals.max() / np.where(totals > 0, totals, np.inf)

@@ -45,7 +45,7 @@ def weak_learner(
         if rows is not None:
             matrix, targets = matrix[rows], targets[rows]
         return member.fit(
-            matrix, targets, **({} if weights is None else {weight_name: weights.copy()})
+            matrix, targets, **({} if weights is None else {str(weight_name): weights.copy()})
         )
 
     is_pipeline = isinstance(estimator, Pipeline)

@@ -1,5 +1,6 @@
 """Gradient boosting as an estimator: from a user's arguments to a recipe and checked rows."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
@@ -12,7 +13,7 @@ from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import Descent, StepName, fit
 from stagewise.boosting.foreign import Committee
 from stagewise.boosting.progress_bar import ProgressBar
-from stagewise.boosting.recipe import Callback, Fit, Recipe
+from stagewise.boosting.recipe import Callback, Recipe
 from stagewise.boosting.stopping import Watch
 from stagewise.data import as_table, as_weights, group_codes
 from stagewise.estimators.base import Estimator, as_vector, check_callbacks
@@ -115,10 +116,12 @@ class GradientBooster(Estimator):
             if is_automatic:
                 result = fit_automatically(*arguments, callbacks, bar)
             else:
-                start = earlier and Fit(
-                    earlier.schema, earlier.ensemble, earlier.history, earlier.link
-                )
+                start = None if earlier is None else earlier.as_fit()
                 result = fit(*arguments, [*callbacks, bar], start)
+
+        losses = result.history["train_loss"]
+        if loss.searchable and losses[-1] > losses[0] + abs(losses[0]) * 0.1:
+            warnings.warn("the training loss rose: lower learning_rate or raise l2", stacklevel=2)
 
         evidence = record(
             result.schema,
@@ -130,6 +133,7 @@ class GradientBooster(Estimator):
             earlier=earlier.evidence if earlier else None,
         )
         state = State(*result[:4], classes, dict(earlier.metadata) if earlier else {}, evidence)
+        state.loss = type(loss).__name__
         if recipe.reserved_rows is not None:
             stumps = recipe.trees.max_depth == 1
             certify_training(

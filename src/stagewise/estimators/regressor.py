@@ -16,6 +16,7 @@ class BoostRegressor(RegressorMixin, Regressor, GradientBooster):  # type: ignor
     """
 
     _task = "regression"
+    score = Regressor.score
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

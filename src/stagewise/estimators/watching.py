@@ -1,12 +1,14 @@
 """Turn the `metric` parameter into something that early stopping can watch."""
 
+import functools
+import inspect
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.boosting.dataset import Dataset
-from stagewise.boosting.metrics import METRICS, Metric, Weights
+from stagewise.boosting.metrics import METRICS, Metric, Weights, likeliest
 from stagewise.losses import Loss
 
 
@@ -33,19 +35,40 @@ def resolve_metric(metric: Any, rows: Dataset, classes: Any, loss: Loss) -> Metr
 
 
 def _from_function(function: Any, rows: Dataset, classes: NDArray[Any] | None) -> Metric:
-    """Call it as scikit-learn's metrics are called. Which way is better is found by trying it."""
+    """Call it as scikit-learn's metrics are called. What it wants is found by trying it."""
+    takes_weights = "sample_weight" in inspect.signature(function).parameters
 
-    def score(targets: NDArray[Any], predictions: NDArray[np.float64], weights: Weights) -> float:
+    def score(
+        targets: NDArray[Any], predictions: NDArray[Any], weights: Weights, as_labels: bool = False
+    ) -> float:
         if classes is not None:
             targets = classes[targets]
-            predictions = predictions[:, 1] if len(classes) == 2 else predictions
-        extra = {} if weights is None else {"sample_weight": weights}
+            if as_labels:
+                predictions = classes[likeliest(predictions)]
+            elif len(classes) == 2:
+                predictions = predictions[:, 1]
+        extra = {"sample_weight": weights} if takes_weights and weights is not None else {}
         return float(function(targets, predictions, **extra))
 
+    # Perfect predictions, and ones that are both out of order and biased.
     targets = right = np.sort(rows.targets, axis=0)[:: 1 + len(rows.targets) // 1000]
-    if classes is not None:
-        targets = np.append(targets, np.arange(len(classes)))
-        right = 0.9 * np.eye(len(classes))[targets] + 0.1 / len(classes)
-    wrong = np.random.default_rng(0).permutation(right)
-    higher_is_better = score(targets, right, None) > score(targets, wrong, None)
-    return Metric(score, higher_is_better, for_classes=classes is not None)
+    if classes is None:
+        wrong = right[::-1] + right.std() + np.abs(right).max() * 1e-3 + 1e-9
+    else:
+        targets, certain = np.append(targets, np.arange(len(classes))), np.eye(len(classes))
+        right = 0.9 * certain[targets] + 0.1 / len(classes)
+        wrong = 0.4 * np.roll(right, 1, axis=1) + 0.6 * certain[np.bincount(targets).argmin()]
+    try:
+        good = score(targets, right, None)
+    except (ValueError, TypeError):
+        if classes is None:
+            raise
+        score = functools.partial(score, as_labels=True)  # Such as f1_score.
+        good = score(targets, right, None)
+    bad = score(targets, wrong, None)
+    if not (good < bad or good > bad):
+        raise ValueError(
+            f"metric gives {good} for perfect predictions and {bad} for bad ones, "
+            "so it is not clear which way is better"
+        )
+    return Metric(score, good > bad, for_classes=classes is not None)

@@ -4,15 +4,17 @@ import os
 
 from stagewise.model.adaboost import MedianRegressor, VoteClassifier
 from stagewise.model.classifier import Classifier
-from stagewise.model.regressor import Regressor
+from stagewise.model.regressor import Ranker, Regressor
 from stagewise.model.storage import read_model
 
-__all__ = ["Classifier", "Regressor", "load"]
+__all__ = ["Classifier", "Ranker", "Regressor", "load"]
 
 
-def load(path: str | os.PathLike[str]) -> Classifier | Regressor:
+def load(path: str | os.PathLike[str]) -> Classifier | Regressor | Ranker:
     """Open a file that `save` wrote. Raises ValueError if it is damaged or of another kind."""
     state = read_model(path)
     if state.adaboost:
         return (MedianRegressor if state.classes is None else VoteClassifier).holding(state)
+    if state.loss == "LambdaMART":
+        return Ranker.holding(state)
     return (Regressor if state.classes is None else Classifier).holding(state)

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stagewise.data import as_weights
 from stagewise.losses.links import identity
 from stagewise.model.certifying import Certifying, predicted_codes
 from stagewise.model.conformal import ConformalSets
+from stagewise.theory.checks import require_one_per_row
 
 
 class Classifier(Certifying, ConformalSets):
@@ -47,6 +49,13 @@ class Classifier(Certifying, ConformalSets):
     ) -> Iterator[NDArray[np.float64]]:
         """`decision_function` after each round."""
         return map(identity, self._staged_scores(X, offset))
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows predicted rightly."""
+        predicted = self.predict(X)
+        require_one_per_row("y", len(labels := np.ravel(y)), len(predicted))
+        weights = as_weights(sample_weight, "sample_weight", len(predicted))
+        return float(np.average(predicted == labels, weights=weights))
 
     def _labels(self, scores: NDArray[np.float64]) -> NDArray[Any]:
         return self.classes_.take(predicted_codes(scores))

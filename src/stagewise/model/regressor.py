@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stagewise import losses
+from stagewise.boosting.metrics import METRICS
+from stagewise.data import as_numbers, as_weights, group_codes
+from stagewise.model.base import Model
 from stagewise.model.conformal import ConformalIntervals
 
 
-class Regressor(ConformalIntervals):
+class _Numeric(Model):
     """`offset` is added to the raw scores, and `n_rounds` stops at an earlier round."""
 
     def predict(
@@ -23,3 +27,25 @@ class Regressor(ConformalIntervals):
     ) -> Iterator[NDArray[np.float64]]:
         """`predict` after each round."""
         return map(self._link, self._staged_scores(X, offset))
+
+
+class Regressor(_Numeric, ConformalIntervals):
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """R² of the predicted mean or middle quantile; for a Cox model, the concordance."""
+        predicted, state = self.predict(X), self._fitted
+        if state.loss == "Cox":
+            time, event = losses.Cox().read_targets(y, "y", len(predicted)).T
+            return float(losses.concordance(time, event, predicted))
+        if predicted.ndim == 2 and state.link in ("sorted", "mean_and_scale"):
+            predicted = np.median(predicted, axis=1) if state.link == "sorted" else predicted[:, 0]
+        targets = as_numbers(y, "y", *predicted.shape)
+        weights = as_weights(sample_weight, "sample_weight", len(predicted))
+        return METRICS["r2"].score(targets, predicted, weights)
+
+
+class Ranker(_Numeric):
+    def score(self, X: Any, y: Any, groups: ArrayLike, k: int = 10) -> float:
+        """The mean NDCG@k over the queries."""
+        scores = self.predict(X)
+        grades = losses.LambdaMART().read_targets(y, "y", len(scores))
+        return float(losses.ndcg(grades, scores, group_codes(groups, "groups", len(scores)), k))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from stagewise.boosting.foreign import Committee
 from stagewise.boosting.preparation import predictor_for
+from stagewise.boosting.recipe import Fit
 from stagewise.data import Schema
 from stagewise.guarantees import Evidence
 from stagewise.losses.links import Link
@@ -38,10 +39,14 @@ class State:
     metadata: dict[str, Any] = field(default_factory=dict)
     evidence: Evidence = field(default_factory=Evidence)
     adaboost: AdaBoostRun | None = None
+    loss: str | None = None  # For gradient boosting, the name of its class.
 
     @cached_property
     def predictor(self) -> Predictor | Committee:
         return predictor_for(self.ensemble)
+
+    def as_fit(self) -> Fit:
+        return Fit(self.schema, self.ensemble, self.history, self.link)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Kernels check no bounds, so a damaged pickle must not reach them.

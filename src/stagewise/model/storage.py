@@ -41,6 +41,7 @@ def write_model(state: State, path: str | os.PathLike[str]) -> None:
     header = {
         "format_version": FORMAT_VERSION,
         "link": state.link,
+        "loss": state.loss,
         "classes": None if state.classes is None else labels_to_state(state.classes),
         "schema": schema,
         "metadata": state.metadata,
@@ -102,6 +103,7 @@ def _read_archive(archive: zipfile.ZipFile) -> State:
         dict(header["metadata"]),
         Evidence.from_state(header["evidence"], folders["evidence"]),
         None if header["adaboost"] is None else AdaBoostRun(**header["adaboost"]),
+        header["loss"],
     )
     ensemble.validate(state.schema.n_features)
     _validate(state)

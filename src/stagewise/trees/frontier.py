@@ -224,7 +224,7 @@ def _precedes(frontier: Frontier, first: int, second: int) -> bool:
     if frontier.by_level and one.depth != other.depth:
         return one.depth < other.depth  # type: ignore[no-any-return]
     gain, other_gain = one.split.gain, other.split.gain
-    return gain > other_gain or (gain == other_gain and first < second)  # type: ignore
+    return gain > other_gain or (gain == other_gain and first < second)
 
 
 @inlined

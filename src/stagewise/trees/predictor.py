@@ -15,6 +15,7 @@ from stagewise.trees.forest import Forest
 from stagewise.trees.walk import BLOCK, TASK_ROWS, Walk, walk_rows
 
 _WORK_PER_THREAD = 1 << 19  # Rows times trees and features: about half a millisecond.
+_WORK_PER_PIECE = 1 << 34  # Rows times nodes: about a tenth of a second.
 _DENSE_CELLS = 1 << 22  # How much of a sparse matrix is made dense at a time.
 _LEAVES_AT_ONCE = 1 << 23
 _FEW_ROWS_CELLS = 1 << 12
@@ -98,7 +99,11 @@ class Predictor:
     def _dense_pieces(self, features: Features, n_rows: int) -> Iterator[tuple[int, int, Any]]:
         used = self._forest.features
         if isinstance(features, list):
-            yield 0, n_rows, locate_columns(features)[used]
+            # Between pieces, Python can notice Ctrl-C.
+            step = TASK_ROWS * (8 + _WORK_PER_PIECE // (TASK_ROWS * (1 + len(self._forest.nodes))))
+            for start in range(0, n_rows, step):
+                blocks = [block[start : start + step] for block in features]
+                yield start, len(blocks[0]), locate_columns(blocks)[used]
             return
         matrix, step = features[:, used], max(BLOCK, _DENSE_CELLS // (len(used) + 1))
         for start in range(0, n_rows, step):

@@ -56,7 +56,7 @@ def prepare_growth(
         directions=permissions.directions,
         limits=permissions.limits,
         criterion=gains.CRITERIA.index(settings.criterion),
-        is_output=1.0 * np.isin(np.arange(n_channels), GRADIENT + np.arange(width)),
+        is_output=np.isin(range(n_channels), GRADIENT + np.arange(width)).astype(np.float64),
     )
     real = np.float32 if bits == 32 and width == 1 else np.float64
     searching = search.Searching(

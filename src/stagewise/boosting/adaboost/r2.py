@@ -31,7 +31,8 @@ def weighted_median(predictions: Floats, weights: Floats) -> Floats:
     order = np.argsort(predictions.T, axis=1)
     below = np.cumsum(weights[order], axis=1)
     rows = np.arange(len(order))
-    return predictions[order[rows, np.argmax(below >= below[:, -1:] / 2, axis=1)], rows]
+    medians: Floats = predictions[order[rows, np.argmax(below >= below[:, -1:] / 2, axis=1)], rows]
+    return medians
 
 
 def log_factors(losses: Floats, alpha: float, learning_rate: float) -> Floats:

@@ -36,7 +36,7 @@ class LeafQuantiles:
         n_rows, max_leaves, self._team = partition.codes.n_rows, len(partition.splits), shard.team
         self._work = _Selecting(
             partition,
-            np.require(objective.targets, None, "CA"),
+            np.require(objective.targets, None, ["C", "A"]),
             objective.scores,
             weighted=Constant(weights is not None),
             row_weights=np.zeros(0) if weights is None else weights,

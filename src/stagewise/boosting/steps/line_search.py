@@ -47,7 +47,7 @@ class Line:
     def __init__(self, objective: Objective, trial: Objective, pace: Pace, team: Team) -> None:
         self._objective, self._trial, self._pace = objective, trial, pace
         self.direction = direction = np.zeros(objective.gradients.shape)
-        self._distance, n_blocks = np.zeros(1), -(-direction.shape[1] // _BLOCK)
+        self._distance, n_blocks = np.zeros(1), -(-len(direction[0]) // _BLOCK)
         self._sums = np.zeros((n_blocks, 2))
         self._go, self._try = (
             team.prepare(_move, _Move(objective.scores, direction, self._distance, end), n_blocks)
