@@ -93,6 +93,10 @@ class Loss:
             return np.ones(len(base))
         return average_curvatures(self, sample, base)
 
+    def _stand_in(self, output: int) -> float:
+        """The curvature that rows report where the loss has none to trust."""
+        return self.stiffnesses[output] if self.stiffnesses else 1.0
+
     def _with(self, **attributes: Any) -> Self:
         loss = copy.copy(self)
         vars(loss).update(attributes)

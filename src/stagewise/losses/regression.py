@@ -58,8 +58,7 @@ class _Pinball(Loss):
 
     def parameters(self, output: int) -> tuple[float, ...]:
         level = self.quantiles[output]
-        stiffness = self.stiffnesses[output] if self.stiffnesses else 1.0
-        return -self.slope * level, self.slope * (1 - level), stiffness
+        return -self.slope * level, self.slope * (1 - level), self._stand_in(output)
 
     def _constant(self, sample: Sample) -> Floats:
         return np.concatenate(

@@ -1,5 +1,6 @@
 """What an estimator's `loss` parameter stands for."""
 
+from dataclasses import replace
 from typing import Any
 
 from stagewise import losses
@@ -13,6 +14,8 @@ def resolve(loss: Any, task: str, n_classes: int = 0) -> Loss:
     loss = NAMES[task][0] if loss is None else loss
     if isinstance(loss, str) and loss in CLASSES[task]:
         found = getattr(losses, CLASSES[task][loss])()
+    elif callable(loss) and not isinstance(loss, type):
+        found = losses.Custom(loss)
     else:
         found = loss
     if not isinstance(found, Loss) or task not in found.tasks:
@@ -26,4 +29,9 @@ def resolve(loss: Any, task: str, n_classes: int = 0) -> Loss:
         return Log() if n_classes == 2 else Softmax(n_classes or None)
     if isinstance(found, TwoClass) and n_classes > 2:
         raise ValueError(f"the loss {loss!r} is for two classes, but there are {n_classes}")
+    if task == "classification" and isinstance(found, losses.Custom):
+        n_scores = n_classes if n_classes > 2 else 1
+        if found.n_scores not in (1, n_scores):
+            raise ValueError(f"n_scores must be {n_scores} for {n_classes} classes")
+        return replace(found, n_scores=n_scores)
     return found

@@ -1,0 +1,112 @@
+"""Trials of a user's loss on some of the training rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from stagewise.losses.rows import Floats
+from stagewise.losses.start import Sample
+from stagewise.losses.tracing import ROW_BY_ROW
+
+_MOST_ROWS = 1000
+
+
+def as_given(columns: Floats) -> Floats:
+    """From (column, row) to what a user's function takes: a copy, rows first, flat if it can be."""
+    return np.array(columns[0] if len(columns) == 1 else columns.T)
+
+
+def checked_shape(result: Any, shape: tuple[int, ...], what: str) -> Floats:
+    values = np.asarray(result, np.float64)
+    if values.shape != shape:
+        raise ValueError(f"{what} for each row, of shape {shape}, but its shape is {values.shape}")
+    return values
+
+
+def agree(first: Floats, second: Floats) -> bool:
+    """Whether values are the same, rounding aside, wherever both are finite."""
+    finite = np.isfinite(first) & np.isfinite(second)
+    first, second = first[finite], second[finite]
+    return not finite.any() or np.allclose(first, second, 1e-6, 1e-7 * np.median(np.abs(first)))
+
+
+class Trial:
+    """A function on evenly spaced rows. Targets and scores are held as (column, row)."""
+
+    def __init__(self, function: Callable[..., Any], sample: Sample) -> None:
+        self._function, self._sample = function, sample
+        n_rows = len(sample.targets)
+        # Leaving a row out shows up a function that holds an array of all rows.
+        self.rows = np.linspace(0, n_rows - 1, min(max(n_rows - 1, 1), _MOST_ROWS)).astype(int)
+        self.targets = sample.targets.reshape(n_rows, -1)[self.rows].T
+
+    def scores(self, base: Any, scatter: float = 0.0) -> Floats:
+        offset = self._sample.offset
+        scores = scatter * np.random.default_rng(0).random((self._sample.n_outputs, len(self.rows)))
+        return scores + np.reshape(base, (-1, 1)) + (0 if offset is None else offset[self.rows].T)
+
+    def values(self, scores: Floats, targets: Any = None) -> Floats:
+        try:
+            given = as_given(self.targets if targets is None else targets), as_given(scores)
+            result = self._function(*given)
+        except (ValueError, IndexError) as error:
+            raise ValueError(
+                f"the loss failed on y of shape {given[0].shape} and f of shape {given[1].shape} "
+                f"({str(error).strip()}); check n_scores, and note that {ROW_BY_ROW}"
+            ) from error
+        return checked_shape(result, scores.shape[1:], "the loss must return one value")
+
+    def finite_start(self) -> Floats:
+        """The best of a few likely constants."""
+        sample, count = self._sample, self._sample.n_outputs
+        mean = sample.mean(sample.targets.reshape(len(sample.targets), -1)[:, 0])
+        guesses = [0.0, 1.0, 0.5] + ([] if sample.has_classes else [sample.centre, np.log(mean)])
+        starts = [np.full(count, guess) for guess in guesses]
+        starts += [np.array([guess] + [np.log(sample.spread)] * (count - 1)) for guess in guesses]
+        totals = np.array([self.values(self.scores(start)).sum() for start in starts])
+        return starts[np.where(np.isfinite(totals), totals, np.inf).argmin()]
+
+    def check_row_by_row(self, scores: Floats) -> None:
+        whole = self.values(scores)
+        for part in slice(1), slice(len(whole) // 2, None):
+            if not agree(whole[part], self.values(scores[:, part], self.targets[:, part])):
+                raise ValueError(ROW_BY_ROW)
+
+    def is_of_residual(self) -> bool:
+        sample = self._sample
+        if sample.has_classes:
+            return False
+        scores, shift = self.scores(sample.centre, sample.spread), sample.centre + sample.spread
+        before, after = self.values(scores), self.values(scores - shift, self.targets - shift)
+        return bool(np.isfinite(before + after).all()) and agree(before, after)
+
+    def check_bounded(self, base: Floats, unit: float) -> None:
+        """Refuse a loss of one score that falls ever faster, for some row, far from the start."""
+        for direction in -unit, unit:
+            values = [self.values(self.scores(base + direction * far)) for far in (1e2, 1e8, 1e14)]
+            first, second = -np.diff(values, axis=0)
+            if (endless := (first > 0) & (second > 0.9 * first) & np.isfinite(second)).any():
+                raise ValueError(
+                    f"the loss is unbounded below: in row {self.rows[endless.argmax()]} it keeps "
+                    f"falling as the score {'rises' if direction > 0 else 'falls'}"
+                )
+
+    def check_gradients(self, scores: Floats, gradients: Floats, unit: float) -> None:
+        """Each must lie between the finite differences to its two sides."""
+        here = self.values(scores)
+        for output, own in enumerate(gradients):
+            step, slopes = 1e-4 * unit + 1e-13 * np.abs(scores[output]), []
+            for side in -step, step:
+                moved = scores.copy()
+                moved[output] += side
+                slopes.append((self.values(moved) - here) / (moved - scores)[output])
+            slack = 1e-3 * (np.abs(own) + np.abs(own).mean()) + 1e-13 * np.abs(here) / step
+            wrong = (own < np.minimum(*slopes) - slack) | (own > np.maximum(*slopes) + slack)
+            if wrong.any():
+                row = wrong.argmax()
+                raise ValueError(
+                    f"the loss's gradient disagrees with finite differences: in row "
+                    f"{self.rows[row]} it is {own[row]:.6g}, but the slopes to either side are "
+                    f"{slopes[0][row]:.6g} and {slopes[1][row]:.6g}"
+                )
