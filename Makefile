@@ -2,8 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-KERNEL_TESTS := $(wildcard $(addprefix tests/,native binning losses trees test_determinism.py))
+KERNEL_TESTS := $(wildcard $(addprefix tests/,native binning losses trees boosting \
+	estimators/test_adaboost.py guarantees/test_hashing.py test_determinism.py))
 # AVX2 without AVX-512 on x86, and the architecture's baseline elsewhere.
 OTHER_CPU ?= $(if $(filter x86_64 amd64,$(shell uname -m)),haswell,generic)
 
@@ -15,14 +17,14 @@ demo: $(VENV)/installed
 test: test-suite test-bounds test-other-cpu
 
 test-suite: $(VENV)/installed-dev
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
 
 test-bounds: $(VENV)/installed-dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q $(KERNEL_TESTS)
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) $(KERNEL_TESTS)
 
 # Unless the features are emptied, Numba adds this machine's to the named processor's.
 test-other-cpu: $(VENV)/installed-dev
-	NUMBA_CPU_NAME=$(OTHER_CPU) NUMBA_CPU_FEATURES= $(BIN)/python -m pytest -q $(KERNEL_TESTS)
+	NUMBA_CPU_NAME=$(OTHER_CPU) NUMBA_CPU_FEATURES= $(PYTEST) $(KERNEL_TESTS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

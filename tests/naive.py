@@ -83,7 +83,6 @@ def walk(model, X):
             left = np.where(np.isnan(column), node.missing_left, column <= node.threshold)
             at = np.where(at == node.node, np.where(left, node.left, node.right), at)
         leaves.append(nodes["leaf"].iloc[at].to_numpy(int))
-        values = np.array(nodes["value"].iloc[at].tolist()).reshape(len(X), -1)
-        first = nodes["output"].iloc[0]
-        terms.append(np.pad(values, [(0, 0), (first, frame["output"].max() - first)]))
+        outputs = np.eye(int(frame["output"].max()) + 1)[nodes["output"].iloc[at].to_numpy(int)]
+        terms.append(nodes["value"].to_numpy(float)[at, None] * outputs)
     return np.column_stack(leaves), np.array(terms)

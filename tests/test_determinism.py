@@ -7,7 +7,7 @@ import pytest
 from samples import as_classes, fingerprint, mixed_table, raw_scores
 from scipy import sparse
 
-from stagewise import BoostClassifier, BoostRegressor
+from stagewise import AdaBoostClassifier, AdaBoostRegressor, BoostClassifier, BoostRegressor
 
 pytestmark = pytest.mark.usefixtures("many_cores")
 
@@ -18,6 +18,9 @@ CASES = {  # Rows, columns, classes and settings.
     "wide": (300, 400, 2, {"growth": "leafwise", "min_samples_leaf": 3, **SAMPLED}),
     "symmetric": (5000, 37, 3, {"growth": "symmetric", "l1": 0.5, **SAMPLED}),
     "uneven weights": (5000, 9, 0, {"growth": "leafwise"}),
+    "constrained": (5000, 8, 2, {"monotone": {0: 1, 2: -1}, "interactions": [[0, 1], [2, 3, 4]]}),
+    "line search": (5000, 8, 3, {"step": "line_search", **SAMPLED}),
+    "leaf search": (5000, 8, 0, {"loss": "absolute", **SAMPLED}),
 }
 cases = pytest.mark.parametrize("case", CASES)
 
@@ -39,6 +42,17 @@ def test_any_number_of_threads(case, tmp_path):
         model, X, y, weights = problem(case, n_jobs=n_jobs)
         model.fit(X, y, weights, X_val=X[:1500:3], y_val=y[:1500:3])
         found.add(fingerprint(model, tmp_path / "model"))
+    assert len(found) == 1
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 5])
+def test_adaboost_on_any_number_of_threads_and_on_sparse_rows(n_classes):
+    X, y = mixed_table(0, 5000, 12)
+    kind = AdaBoostClassifier if n_classes else AdaBoostRegressor
+    y, found = as_classes(y, n_classes) if n_classes else y, set()
+    for n_jobs, rows in (1, X), (3, X), (8, X), (2, sparse.csr_array(X)):
+        model = kind(n_estimators=6, max_depth=3, n_jobs=n_jobs, random_state=0).fit(rows, y)
+        found.add(raw_scores(model, X).tobytes())
     assert len(found) == 1
 
 

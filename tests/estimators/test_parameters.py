@@ -11,7 +11,7 @@ WRONG = {
     "learning_rate": [0, np.nan, np.inf, "0.1"],
     "growth": ["random", ["depthwise"]],
     "max_depth": [0, -1, 65, 3.0],
-    "max_leaves": [1, 2**16 + 1],
+    "max_leaves": [1, 2**16],
     "min_samples_leaf": [0, 0.1],
     "min_gain": [-1, np.nan],
     "l1": [-1],
@@ -83,7 +83,7 @@ def test_the_strongest_regularisation_leaves_the_mean(settings):
     [
         {"max_bins": 2},
         {"colsample": 1e-9},
-        {"max_depth": 64, "max_leaves": 2**16},
+        {"max_depth": 64, "max_leaves": 2**16 - 1},
         {"growth": "symmetric", "max_depth": 12},
         {"growth": "symmetric", "max_leaves": 2},
         {"max_depth": np.int8(3), "learning_rate": np.float32(0.3), "n_jobs": np.uint8(2)},
@@ -110,3 +110,8 @@ def test_the_plain_model_learns_from_thirty_rows():
     x = np.arange(30.0)[:, None]
     for labels in x[:, 0] >= 15, x[:, 0] // 10, x[:, 0] >= 27:
         assert BoostClassifier(n_estimators=100).fit(x, labels).score(x, labels) == 1
+
+
+def test_a_rate_that_makes_the_loss_rise_draws_a_warning():
+    with pytest.warns(UserWarning, match="learning_rate"):
+        BoostRegressor(n_estimators=20, learning_rate=3).fit(X, Y)

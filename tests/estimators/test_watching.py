@@ -65,6 +65,12 @@ def test_a_metric_by_name_or_as_a_function(n_classes, name, function, best_of):
     assert named.best_iteration_ == given.best_iteration_ == best_of(named.validation_metric_) + 1
 
 
+def test_a_function_that_wants_labels_gets_them():
+    named, given = (fit(3, metric=metric)[0] for metric in ("accuracy", metrics.accuracy_score))
+    np.testing.assert_allclose(named.validation_metric_, given.validation_metric_)
+    assert named.best_iteration_ == given.best_iteration_
+
+
 def test_a_function_of_two_arguments_works_with_class_weights():
     def brier(labels, probabilities):
         return np.mean((probabilities - (labels == "b")) ** 2)

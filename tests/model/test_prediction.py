@@ -4,7 +4,7 @@ from samples import as_classes, mixed_table, raw_scores
 from scipy import special
 
 from stagewise import BoostClassifier, BoostRegressor
-from stagewise.model import base
+from stagewise.trees import predictor
 
 X, Y = mixed_table(0, 400)
 
@@ -18,7 +18,7 @@ def fitted(n_classes, rounds=7):
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_stages_and_n_rounds_are_the_shorter_models(monkeypatch, n_classes):
-    monkeypatch.setattr(base, "_LEAVES_AT_ONCE", 1)
+    monkeypatch.setattr(predictor, "_LEAVES_AT_ONCE", 1)
     model, shorter = fitted(n_classes), [fitted(n_classes, rounds) for rounds in range(1, 8)]
     offset = np.random.default_rng(0).normal(size=raw_scores(model, X).shape)
     for name in ["predict", "predict_proba", "decision_function"] if n_classes else ["predict"]:

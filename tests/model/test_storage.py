@@ -110,12 +110,12 @@ def setting(field, value):
         ("ensemble/splits.npy", setting("feature", -1)),
         ("ensemble/splits.npy", setting("leaf", 3)),
         ("ensemble/splits.npy", setting("threshold", np.nan)),
-        ("ensemble/trees.npy", setting("output", 1)),
+        ("ensemble/leaves.npy", setting("output", 1)),
         ("ensemble/trees.npy", setting("n_splits", 4)),
         ("ensemble/trees.npy", setting("round", 5)),
-        ("ensemble/values.npy", lambda values: values[1:]),
-        ("ensemble/values.npy", lambda values: values + np.inf),
-        ("ensemble/values.npy", lambda values: values.astype(object)),  # Needs pickle.
+        ("ensemble/leaves.npy", lambda leaves: leaves[1:]),
+        ("ensemble/leaves.npy", setting("value", np.inf)),
+        ("ensemble/base.npy", lambda base: base.astype(object)),  # Needs pickle.
         ("stagewise.json", {"link": "unknown"}),
     ],
 )

@@ -59,7 +59,7 @@ def test_separable_classes_stay_finite_and_right_without_a_penalty():
     np.testing.assert_allclose(probabilities, np.eye(3)[labels], atol=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:the training loss rose")
 @pytest.mark.parametrize(("scale", "rate"), [(1e307, 0.1), (1, 1e30), (1e300, 1e300)])
 @pytest.mark.parametrize("n_estimators", [1, 40])
 def test_overflow_is_an_error_and_never_a_model_that_predicts_nan(scale, rate, n_estimators):

@@ -5,7 +5,7 @@ from samples import as_classes, mixed_table, raw_scores
 from scipy import sparse, special
 
 from stagewise import BoostClassifier, BoostRegressor
-from stagewise.trees import learner
+from stagewise.trees import workspace
 
 pytestmark = pytest.mark.usefixtures("many_cores")
 growths = pytest.mark.parametrize("growth", ["depthwise", "leafwise", "symmetric"])
@@ -103,8 +103,8 @@ def test_flags_that_share_bytes():
 @pytest.mark.parametrize("growth", ["depthwise", "leafwise"])
 @pytest.mark.parametrize("room", [0, 10_000])
 def test_little_room_for_histograms(monkeypatch, growth, room):
-    monkeypatch.setattr(learner, "_HISTOGRAM_BYTES", room)
-    monkeypatch.setattr(learner, "_STEP_BYTES", room // 2)
+    monkeypatch.setattr(workspace, "_HISTOGRAM_BYTES", room)
+    monkeypatch.setattr(workspace, "_STEP_BYTES", room // 2)
     X, y = table(2, 3000)
     check(X, y, {"growth": growth, "max_leaves": 50, "min_samples_leaf": 8}, n_jobs=2)
 
