@@ -79,7 +79,7 @@ def _first_wins(ahead: Node, behind: Node, da: Node, db: Node) -> Node:
 
 
 def _normal(a: Node, log_divisor: Any = 0) -> Node:
-    return exp(a * a * -0.5 - log_divisor) * (2 * math.pi) ** -0.5
+    return exp(a * a * -0.5 - log_divisor) / math.sqrt(2 * math.pi)
 
 
 # Each rule takes the result, the operands, then the operands' derivatives.

@@ -14,7 +14,8 @@ _MOST_ROWS = 1000
 
 def as_given(columns: Floats) -> Floats:
     """From (column, row) to what a user's function takes: a copy, rows first, flat if it can be."""
-    return np.array(columns[0] if len(columns) == 1 else columns.T)
+    wide = np.promote_types(columns.dtype, np.int64)  # Arithmetic on narrow codes would overflow.
+    return np.array(columns[0] if len(columns) == 1 else columns.T, wide)
 
 
 def checked_shape(result: Any, shape: tuple[int, ...], what: str) -> Floats:

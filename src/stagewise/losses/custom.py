@@ -187,7 +187,7 @@ def _check_finite(probe: Probe, base: Floats) -> None:
 
 
 def _gradients(probe: Probe, trial: Trial) -> Floats:
-    return -probe.objective.residuals()[trial.rows].T
+    return -probe.objective.residuals().take(trial.rows, axis=0).T
 
 
 def _is_smooth(probe: Probe, base: Floats) -> bool:

@@ -55,7 +55,7 @@ class Poisson(_LogMean):
     evaluate = row_by_row.using(prepare=_mean, formula=_poisson)
 
     def target_terms(self, targets: NDArray[Any]) -> Floats:
-        return targets * (np.log(np.where(targets > 0, targets, 1.0)) - 1)
+        return targets * (np.log(np.where(targets > 0, targets, 1.0)) - 1)  # type: ignore[no-any-return]
 
 
 @inlined
@@ -76,7 +76,7 @@ class Gamma(_LogMean):
     evaluate = row_by_row.using(prepare=_ratio, formula=_gamma)
 
     def target_terms(self, targets: NDArray[Any]) -> Floats:
-        return -1 - np.log(targets)
+        return -1 - np.log(targets)  # type: ignore[no-any-return]
 
 
 @inlined
@@ -106,7 +106,7 @@ class Tweedie(_LogMean):
         return self.power - 1, 2 - self.power, 1 / (self.power - 1), 1 / (2 - self.power)
 
     def target_terms(self, targets: NDArray[Any]) -> Floats:
-        return targets ** (2 - self.power) / ((1 - self.power) * (2 - self.power))
+        return targets ** (2 - self.power) / ((1 - self.power) * (2 - self.power))  # type: ignore[no-any-return]
 
 
 @entry

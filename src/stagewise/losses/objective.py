@@ -46,7 +46,7 @@ class Objective:
         self.gradients = aligned_zeros((n_outputs, n_rows + padding), np.float64)
         self.curvatures = aligned_zeros(self.gradients.shape, np.float64)
         values = aligned_zeros((team.size, BLOCK), np.float64)
-        columns = np.require(targets.reshape(n_rows, -1).T, None, "CA")
+        columns = np.require(targets.reshape(n_rows, -1).T, None, ["C", "A"])
         parameters = np.array([loss.parameters(output) for output in range(n_outputs)], np.float64)
         rows = LossRows(columns, scores, parameters, self.gradients, self.curvatures, values)
         formula, self._first = loss.evaluation(rows, weights, groups, team)
@@ -55,7 +55,7 @@ class Objective:
         work = _Weighing(formula, rows, padded_weights, self._sums)
         self._evaluate = team.prepare(_evaluate, work, n_blocks)
         self.groups = groups
-        self.total_weight = n_rows if weights is None else float(weights.sum())
+        self.total_weight: float = n_rows if weights is None else float(weights.sum())
         terms = loss.target_terms(targets)
         self._target_term = 0.0 if terms is None else float(np.average(terms, weights=weights))
         self._totals: list[list[float]] = []

@@ -97,7 +97,7 @@ class Probe:
             - self.slope(base, output, score - self.unit)
             for output, score in enumerate(base)
         ]
-        return np.array(rises) / (2 * self.unit)
+        return np.array(rises) / (2 * self.unit)  # type: ignore[no-any-return]
 
     def _means(self, weighted: Floats) -> Floats:
         with np.errstate(all="ignore"):

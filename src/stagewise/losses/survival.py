@@ -95,8 +95,8 @@ class Cox(Loss):
         times, events = rows.targets
         distinct, ranks = np.unique(times, return_inverse=True)
         periods = np.cumsum(np.bincount(ranks, events, len(distinct)) > 0, dtype=np.int32)[ranks]
-        by_period = np.bincount(periods, events if weights is None else events * weights)
-        weights = np.zeros(0) if weights is None else np.require(weights, None, "CA")
+        by_period: Any = np.bincount(periods, events if weights is None else events * weights)
+        weights = np.zeros(0) if weights is None else np.require(weights, None, ["C", "A"])
         totals = np.zeros((len(by_period), 2))
         work = _RiskSets(rows, weights, periods, by_period, totals, np.zeros(1))
         relative_risks = team.prepare(_relative_risks, work, -(-len(times) // BLOCK))

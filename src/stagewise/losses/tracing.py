@@ -97,7 +97,7 @@ class Traced(NDArrayOperatorsMixin):
     def __iter__(self) -> Iterator["Traced"]:
         return map(Traced, self.cells)
 
-    def __getitem__(self, index: Any) -> "Traced":
+    def __getitem__(self, index: Any) -> Any:
         parts = index if isinstance(index, tuple) else (index,)
         if len(parts) == 2 and isinstance(parts[1], Traced):  # f[np.arange(len(y)), y]
             return _elementwise("where", parts[1][:, None] == range(self.shape[1]), self, 0).sum(1)
