@@ -13,6 +13,9 @@ DEFAULTS = {
     "predict": (list(LIBRARIES), 3),
     "scale": ([OURS], 2),
     "startup": ([OURS, "lightgbm"], 5),
+    "adaboost": ([OURS, "scikit-learn"], 1),
+    "losses": (list(LIBRARIES), 1),
+    "quality": ([name for name in LIBRARIES if not name.endswith("-quantized")], 5),
 }
 
 
@@ -29,8 +32,16 @@ def main() -> None:
         metavar="PATTERN",
         help="the start of a case's name, with wildcards: 1Mx28, flights/log, '*/squared'",
     )
-    parser.add_argument("--repeats", type=int, help="turns for each library; the best counts")
+    parser.add_argument(
+        "--repeats",
+        type=int,
+        help="turns for each library, of which the best counts; for quality, splits to average",
+    )
+    parser.add_argument("--rounds", type=int, help="for losses, the rounds at 1M rows (30)")
     options = parser.parse_args()
+    extras = {} if options.rounds is None else {"large_rounds": options.rounds}
+    if extras and options.benchmark != "losses":
+        parser.error("only the losses benchmark takes --rounds")
 
     # scikit-learn has no thread setting; OpenMP reads this when the import below loads it.
     os.environ["OMP_NUM_THREADS"] = str(THREADS)
@@ -43,7 +54,7 @@ def main() -> None:
         matched |= found
     cases = [case for case in benchmark.CASES if case in matched]
     libraries, repeats = DEFAULTS[options.benchmark]
-    benchmark.run(options.libraries or libraries, cases, options.repeats or repeats)
+    benchmark.run(options.libraries or libraries, cases, options.repeats or repeats, **extras)
 
 
 if __name__ == "__main__":

@@ -16,12 +16,14 @@ Columns = Callable[[np.random.Generator, tuple[int, int]], Array]
 
 TEST_ROWS = 100_000
 INFORMATIVE_COLUMNS = 20
-FLIGHTS = Path(__file__).resolve().parents[2] / "shared/data/tables/flights.parquet"
+QUERY_ROWS = 25
+TABLES = Path(__file__).resolve().parents[2] / "shared/data/tables"
+FLIGHTS = TABLES / "flights.parquet"
 
 
 @dataclass(frozen=True)
 class Case:
-    """Training and test rows, with a target for each loss ("log" and "squared")."""
+    """Training and test rows, with targets by name. Beside them may lie "query" and "exposure"."""
 
     X: Any
     y: dict[str, Array]
@@ -87,15 +89,47 @@ def split(X: Any, targets: dict[str, Array], rows: int) -> Case:
     )
 
 
-def synthetic(rows: int, width: int, columns: Columns = normal, test_rows: int = TEST_ROWS) -> Case:
-    rng = np.random.default_rng(0)
-    X = columns(rng, (rows + test_rows, width))
+def plain_targets(rng: np.random.Generator, X: Array) -> dict[str, Array]:
     score = signal(X)
-    targets = {
+    return {
         "log": (rng.random(len(X)) < expit(2.5 * score)).astype(np.int64),
         "squared": score + rng.normal(scale=0.7, size=len(X)),
     }
-    return split(X, targets, rows)
+
+
+def all_targets(rng: np.random.Generator, X: Array) -> dict[str, Array]:
+    """A target of every kind that some loss takes."""
+    targets = plain_targets(rng, X)
+    score, noisy = signal(X), targets["squared"]
+    others = np.column_stack([signal(np.roll(X, shift, axis=1)) for shift in (1, 2)])
+    mean = np.exp(0.5 * score)
+    counts = rng.poisson(mean)
+    lifetime, follow_up = rng.exponential(1 / mean), rng.exponential(2, len(X))
+    days = np.ceil(365 * np.minimum(lifetime, follow_up))
+    logits = np.column_stack([score, -score, others, np.zeros(len(X))])
+    return targets | {
+        "uneven": score + rng.normal(scale=0.7 * np.exp(0.3 * others[:, 0])),
+        "columns": np.column_stack([noisy, rng.normal(others, 0.7)]),
+        "counts": counts.astype(np.float64),
+        "amounts": rng.gamma(2, mean / 2),
+        "claims": rng.gamma(counts),
+        "classes": rng.gumbel(2 * logits).argmax(axis=1),
+        "survival": np.column_stack([days, lifetime <= follow_up]),
+        "grades": np.digitize(noisy, [0, 0.8, 1.5, 2.2]),
+        "query": np.arange(len(X)) // QUERY_ROWS,
+    }
+
+
+def synthetic(
+    rows: int,
+    width: int,
+    columns: Columns = normal,
+    test_rows: int = TEST_ROWS,
+    targets: Callable[[np.random.Generator, Array], dict[str, Array]] = plain_targets,
+) -> Case:
+    rng = np.random.default_rng(0)
+    X = columns(rng, (rows + test_rows, width))
+    return split(X, targets(rng, X), rows)
 
 
 def fortran_float64(rows: int, width: int) -> Case:
@@ -103,11 +137,18 @@ def fortran_float64(rows: int, width: int) -> Case:
     return replace(case, X=np.asfortranarray(case.X, dtype=np.float64))
 
 
+def read_table(name: str, seed: int | None = None) -> pd.DataFrame:
+    """A real table with its text columns as categories, shuffled if there is a seed."""
+    table = pd.read_parquet(TABLES / f"{name}.parquet")
+    if seed is not None:
+        table = table.sample(frac=1, random_state=seed, ignore_index=True)
+    return table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+
+
 def flights() -> Case:
     """New York's flights of 2013, shuffled, with the five text columns as categories."""
-    table = pd.read_parquet(FLIGHTS).sample(frac=1, random_state=0, ignore_index=True)
+    table = read_table("flights", seed=0)
     delay = table.pop("arr_delay").to_numpy(np.float64)
-    table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
     return split(table, {"log": (delay >= 15).astype(np.int64), "squared": delay}, 260_000)
 
 

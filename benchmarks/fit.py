@@ -10,11 +10,10 @@ from sklearn.metrics import log_loss, mean_squared_error
 
 from benchmarks.cases import FLIGHTS, GROUPS, Case
 from benchmarks.libraries import LIBRARIES, OURS, categories
-from benchmarks.timing import cell, print_header, print_row, race, speedup, time_cells
+from benchmarks.timing import WARM_UP_ROWS, cell, print_header, print_row, race, speedup, time_cells
 
 LOSSES = {"log": log_loss, "squared": mean_squared_error}
 CASES = [f"{shape}/{loss}" for group in GROUPS.values() for shape, loss in product(group, LOSSES)]
-WARM_UP_ROWS = 1_000
 
 
 def measure(

@@ -4,6 +4,7 @@ The work is 100 trees of depth 6 on 255 bins, at rate 0.1 with an L2 penalty of 
 with no sampling and no early stopping. A leaf needs a Hessian sum of 1, as in XGBoost.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -16,7 +17,7 @@ from benchmarks.cases import Array, Case
 Settings = dict[str, Any]
 
 OURS = "stagewise"
-THREADS = 2
+THREADS = int(os.environ.get("BENCHMARK_THREADS", "2"))
 TREES = 100
 BINS = 255
 
@@ -38,8 +39,11 @@ class Library:
         return self.settings | growth | self.settings_for(X, loss) | {self.rounds_keyword: trees}
 
     def build(self, X: Any, loss: str, trees: int = TREES, kind: str | None = None) -> Any:
-        name = self.class_prefix + ("Classifier" if loss == "log" else "Regressor")
-        return getattr(import_module(self.module), name)(**self.arguments(X, loss, trees, kind))
+        estimator = self.estimator("Classifier" if loss == "log" else "Regressor")
+        return estimator(**self.arguments(X, loss, trees, kind))
+
+    def estimator(self, role: str) -> Any:
+        return getattr(import_module(self.module), self.class_prefix + role)
 
     def predict(self, model: Any, X: Any, loss: str) -> Array:
         method = model.predict_proba if loss == "log" else model.predict

@@ -9,6 +9,7 @@ from benchmarks.libraries import OURS
 TURN_SECONDS = 0.3
 LONG_SECONDS = 1.0
 FAR_BEHIND = 1.25
+WARM_UP_ROWS = 1_000
 
 
 def wait_for_idle_threads() -> None:
