@@ -64,8 +64,7 @@ class Loss:
     ) -> tuple["Loss", Floats]:
         """The loss as settled on these rows, and the constant scores that minimise it there."""
         sample = Sample(targets, weights, offset, self.n_outputs(targets))
-        loss = self._settled(sample)
-        base = loss._constant(sample)
+        loss, base = self._fitted(sample)
         return loss._with(stiffnesses=tuple(loss._stiffnesses(sample, base).tolist())), base
 
     def parameters(self, output: int) -> tuple[float, ...]:
@@ -80,6 +79,10 @@ class Loss:
     def target_terms(self, targets: NDArray[Any]) -> Floats | None:
         """The part of each row's loss that the formula leaves out, as no score changes it."""
         return None
+
+    def _fitted(self, sample: Sample) -> tuple["Loss", Floats]:
+        loss = self._settled(sample)
+        return loss, loss._constant(sample)
 
     def _settled(self, sample: Sample) -> Self:
         return self

@@ -67,14 +67,7 @@ class Custom(Loss):
         return int(self.n_scores)
 
     @np.errstate(all="ignore")
-    def fitted_to(
-        self,
-        targets: NDArray[Any],
-        weights: Floats | None = None,
-        offset: Floats | None = None,
-        groups: NDArray[np.int64] | None = None,
-    ) -> tuple[Loss, Floats]:
-        sample = Sample(targets, weights, offset, self.n_outputs(targets))
+    def _fitted(self, sample: Sample) -> tuple[Loss, Floats]:
         trial, link = Trial(self.function, sample), self._link_for(sample)
         start = trial.finite_start()
         scattered = trial.scores(start, 1.0)
@@ -86,7 +79,7 @@ class Custom(Loss):
             if not agree(trial.values(scattered), evaluate([value], trial.targets, scattered)[0]):
                 raise ValueError(ROW_BY_ROW)
             if not sample.has_classes and (pinball := _as_pinball(value)):
-                return pinball._with(link=link).fitted_to(targets, weights, offset)
+                return pinball._with(link=link)._fitted(sample)
 
         is_logarithm = sample.has_classes or link == "exp"
         loss = self._with(
@@ -107,10 +100,7 @@ class Custom(Loss):
         base[base == 0] = 1e-15 * probe.unit
         _check_finite(probe, base)
         trial.check_gradients(trial.scores(base), _gradients(probe, trial), probe.unit)
-
-        loss = loss._with(smooth=_is_smooth(probe, base))
-        stiffnesses = loss._stiffnesses(sample, base)
-        return loss._with(stiffnesses=tuple(stiffnesses.tolist())), base
+        return loss._with(smooth=_is_smooth(probe, base)), base
 
     @np.errstate(all="ignore")
     def evaluation(

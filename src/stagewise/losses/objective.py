@@ -57,7 +57,9 @@ class Objective:
         self.groups = groups
         self.total_weight: float = n_rows if weights is None else float(weights.sum())
         terms = loss.target_terms(targets)
-        self._target_term = 0.0 if terms is None else float(np.average(terms, weights=weights))
+        self._target_term: float = (
+            0.0 if terms is None else float(np.average(terms, weights=weights))
+        )
         self._totals: list[list[float]] = []
 
     def update(self) -> float:
@@ -67,7 +69,7 @@ class Objective:
                 self._first()
             self._evaluate()
             self._totals = np.add.reduce(self._sums).tolist()
-        return self._totals[0][0] / self.total_weight + self._target_term
+        return float(self._totals[0][0] / self.total_weight + self._target_term)
 
     def magnitudes(self, output: int) -> list[tuple[float, float]]:
         """For an output's gradients and curvatures: the absolute sum, and a typical size."""
