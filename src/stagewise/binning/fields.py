@@ -55,11 +55,11 @@ def arrange_sparse(bins: Bins) -> Fields:
     return Fields(table, starts, 0, ends, int((table["source"] + table["size"]).max()))
 
 
-def arrange_dense(bins: Bins, n_rows: int, n_threads: int) -> Fields:
+def arrange_dense(bins: Bins, n_rows: int, n_threads: int, max_leaves: int = 64) -> Fields:
     """Few-valued fields share a byte, so that one histogram update serves them all."""
     table = _splittable(bins)
-    # Taking a shared byte's tally apart costs its size at every node: small tables share less.
-    lanes, sizes = _share_lanes(table, capacity=min(256, n_rows // 48))
+    # Taking a shared byte's tally apart costs its size at every node: small leaves share less.
+    lanes, sizes = _share_lanes(table, capacity=min(256, n_rows // max(max_leaves, 48)))
     table["shared"] = np.where(sizes[lanes] > table["radix"], sizes[lanes], 0)
     n_panels = -(-len(sizes) // _MOST_LANES)
     if n_panels > n_threads or (n_rows <= _CACHED_ROWS and len(sizes) >= 4 * n_threads):

@@ -46,7 +46,8 @@ class TreeShard:
         # Every edge, and missing values against the rest, with either side for missing values.
         self.n_possible_splits = 2 * int(bins.counts.sum())
         if isinstance(features, list):
-            self._fields = arrange_dense(bins, len(features[0]), team.size)
+            n_rows = len(features[0])
+            self._fields = arrange_dense(bins, n_rows, team.size, settings.leaf_limit(n_rows))
         else:
             self._fields = arrange_sparse(bins)
         codes = encode(features, bins, self._fields, team, training=True)

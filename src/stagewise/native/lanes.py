@@ -119,15 +119,22 @@ def where(site: Site, mask: Any, chosen: Any, other: Any) -> Any:
 
 @primitive(lambda lanes, span: Lanes(span.dtype, lanes.count))
 def convert(site: Site, lanes: Any, span: Any) -> Any:
-    """Integer lanes in the span's type, or real ones cut towards zero."""
-    source, target = site.operands[0].dtype, site.result.dtype
-    vector = site.context.get_value_type(site.result)
-    if source in types.real_domain:
-        return site.builder.fptosi(lanes, vector)
-    if target in types.real_domain:
-        return site.builder.sitofp(lanes, vector)
-    resize = site.builder.trunc if source.bitwidth > target.bitwidth else site.builder.sext
-    return resize(lanes, vector)
+    """Integer lanes in the span's floating-point type."""
+    builder, vector = site.builder, site.context.get_value_type(site.result)
+    if site.operands[0].dtype.bitwidth < 64:
+        return builder.sitofp(lanes, vector)
+
+    def constant(kind: Any, value: Any) -> Any:
+        return ir.Constant(kind, [value] * kind.count)
+
+    # Before AVX-512 there is no such instruction. Each half is laid into the mantissa of a power
+    # of two, whose exact removal leaves one rounding, as the instruction would have.
+    low = builder.and_(lanes, constant(lanes.type, 2**32 - 1))
+    low = builder.or_(low, constant(lanes.type, 0x4330000000000000))
+    high = builder.lshr(lanes, constant(lanes.type, 32))
+    high = builder.xor(high, constant(lanes.type, 0x4530000080000000))
+    high = builder.fsub(builder.bitcast(high, vector), constant(vector, 2.0**84 + 2.0**63 + 2.0**52))
+    return builder.fadd(high, builder.bitcast(low, vector))
 
 
 @primitive(lambda lanes: Lanes(types.int64, lanes.count))

@@ -136,23 +136,22 @@ def _purity(work: Scoring, weights: Any) -> float:
 
 
 @kernel
-def score_vector_cuts(
+def score_class_cuts(
     work: Scoring, slot: int, position: int, missing_left: int, gains: Any
 ) -> float:
-    """For trees with several outputs, which share their curvature: all outputs at a time."""
+    """For trees with one output for each class, whose gradients are minus the classes' weights."""
     field, rules, width = work.fields.table[position], work.rules[0], work.n_channels
     sums, n_bins = work.histograms[slot][field.start * width :], field.n_bins
     whole, present = sums[n_bins * width :], sums[(n_bins - 1) * width :]
     curvature, count, spare = whole[CURVATURE], whole[width - 1], gains[CUTS:]
     missing = (load(whole, 0, width) - load(present, 0, width)) * missing_left
     parent, is_output = convert(load(whole, 0, width), gains), load(work.is_output, 0, width)
-    both, parent_purity = curvature + 2 * rules.l2, 0.0
-    means = parent * (1.0 / both)
+    if largest((0.0 - parent) * is_output) >= curvature - rules.min_gain / 2:
+        return 0.0  # A leaf of one class, but for rounding.
+    means, parent_purity = parent * (1.0 / curvature), 0.0
     if work.criterion != _GINI:
         store(spare, 0, parent)
         parent_purity = _purity(work, spare)
-    elif rules.l2 > 0.0:
-        parent_purity = total(parent * means * is_output) * rules.l2 / (curvature + rules.l2)
     best, gain, previous_curvature, previous_count = 0.0, 0.0, -1, -1
     for cut in range(n_bins):
         below = sums[cut * width :]
@@ -165,9 +164,9 @@ def score_vector_cuts(
             ):
                 left = load(below, 0, width) + missing
                 if work.criterion == _GINI:
-                    a, b = left_curvature + rules.l2, curvature - left_curvature + rules.l2
+                    a, b = 1.0 * left_curvature, 1.0 * (curvature - left_curvature)
                     excess = (convert(left, gains) - means * a) * is_output
-                    gain = total(excess * excess) * both / (a * b) - parent_purity
+                    gain = total(excess * excess) * curvature / (a * b)
                 else:
                     store(spare, 0, convert(left, gains))
                     store(spare, width, convert(load(whole, 0, width) - left, gains))

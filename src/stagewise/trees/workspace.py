@@ -68,7 +68,7 @@ def prepare_growth(
         gains=aligned_zeros((team.size, 2, 2 * (gains.CUTS + VECTOR * n_channels)), real),
     )
     symmetric = settings.growth == "symmetric"
-    search_piece = search.search_piece if width == 1 else search.search_vector_piece
+    search_piece = search.search_piece if width == 1 else search.search_class_piece
     when_built = Job.of(search.subtract_piece if symmetric else search_piece, searching)
     panel_size = np.add.reduceat(fields.table["size"], fields.panel_starts[:-1]).max()
     building = histogram.Building(
