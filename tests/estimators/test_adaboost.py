@@ -66,6 +66,19 @@ def test_a_foreign_classifier_gives_scikit_learns_rounds(n_classes):
         ours.save("unused")
 
 
+def test_a_script_for_scikit_learn_finds_what_it_expects():
+    X, y, _ = grid_data()
+    y = np.array(["no", "yes"])[y]
+    deep = DecisionTreeClassifier(max_depth=100, min_samples_leaf=30, class_weight={"yes": 2})
+    model = AdaBoostClassifier(deep, n_estimators=3).fit(X, y)
+    assert len(model) == 3
+    assert list(model) == model.estimators_
+    assert set(model[0].predict(X)) == {"no", "yes"}
+    assert model.estimator_ is deep
+    assert "predict_set" in dir(model)
+    np.testing.assert_allclose(np.exp(model.predict_log_proba(X)), model.predict_proba(X))
+
+
 def test_the_four_row_example():
     X, y = [[1, 0], [1, 1], [1, 0], [0, 0]], [1, 1, -1, -1]
     weights = np.array([1, 1, 9, 1]) / 12

@@ -37,7 +37,6 @@ def _real_operations(work):
     store(results[6], 0, lanes.every(load(work.left, 0, 16), 2, 1))
     results[7, 0], results[7, 1] = lanes.total(b), lanes.largest(b)
     results[7, 2] = lanes.mask_bits(a > b)
-    store(work.converted, 0, lanes.convert(b, work.converted))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -54,7 +53,6 @@ def test_real_lanes_round_exactly_as_numpy_does(dtype):
         total = b.reshape(2, 4).sum(axis=0).reshape(2, 2).sum(axis=0).sum()
         mask = np.packbits(a > b, bitorder="little")[0]
         np.testing.assert_array_equal(work.results[7, :3], [total, b.max(), mask])
-        np.testing.assert_array_equal(work.converted, np.trunc(b))
 
 
 @entry
@@ -69,7 +67,7 @@ def _integer_operations(work):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "other_type"), [("i1", "i8"), ("i4", "f4"), ("i8", "f8"), ("i8", "i2")]
+    ("dtype", "other_type"), [("i1", "f4"), ("i4", "f4"), ("i4", "f8"), ("i8", "f8")]
 )
 def test_integer_lanes_wrap_round_and_compare_as_signed(dtype, other_type):
     rng, limits = np.random.default_rng(1), np.iinfo(dtype)

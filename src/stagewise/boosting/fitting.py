@@ -109,6 +109,8 @@ def fit(
 def _choose_step(name: StepName, loss: Loss, recipe: Recipe) -> StepName:
     if name == "auto" and not recipe.learner:
         return "newton" if loss.smooth else "leaf_search" if loss.separable else "line_search"
+    if recipe.learner and not loss.searchable:
+        raise ValueError(f"estimator needs a loss to search along, and {loss!r} has only gradients")
     name = "line_search" if name == "auto" else name
     obstacles = {
         "an estimator has no leaves, so it needs 'line_search'": (
@@ -117,7 +119,7 @@ def _choose_step(name: StepName, loss: Loss, recipe: Recipe) -> StepName:
         f"{loss!r} has no curvature to trust; use 'leaf_search' or 'line_search'": (
             name == "newton" and not loss.smooth
         ),
-        f"{loss!r} has only derivatives, which 'newton' follows with the built-in trees": (
+        f"{loss!r} has only derivatives, which only 'newton' can follow": (
             name != "newton" and not loss.searchable
         ),
         f"{loss!r} ties leaves to each other; use 'newton' or 'line_search'": (
@@ -167,7 +169,7 @@ def _shard(
         return ForeignShard(features, filler, recipe.learner, LeastSquares(objective).examples)
     if any(recipe.monotone.values()) and n_outputs > 1 and loss.quantiles is None:
         raise ValueError(
-            f"monotone needs a loss with one score per row, and {loss!r} has {n_outputs}"
+            f"monotone needs a loss with one score per row, and {loss!r} has {n_outputs} scores"
         )
     # A few enormous weights must not raise the share of the whole that a leaf needs.
     share = recipe.trees.leaf_share * len(objective.targets) / objective.total_weight

@@ -20,7 +20,7 @@ class Metric:
 def likeliest(probabilities: NDArray[np.float64]) -> NDArray[np.intp]:
     """The predicted codes. Of two classes, the second wins an even chance."""
     if probabilities.shape[1] == 2:
-        return (probabilities[:, 1] >= probabilities[:, 0]).astype(np.intp)
+        return np.array(probabilities[:, 1] >= probabilities[:, 0], np.intp)
     return probabilities.argmax(axis=1)
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
 
 from stagewise.boosting.adaboost.fitting import fit_classes, fit_numbers
 from stagewise.boosting.adaboost.r2 import LOSSES
@@ -35,6 +35,16 @@ _TREE_PARAMETERS = "max_depth", "min_samples_leaf", "criterion"
 
 
 class _AdaBooster(Estimator):
+    @property
+    def estimator_(self) -> Any:
+        """The weak learner as scikit-learn would describe it."""
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+        kind = DecisionTreeRegressor if self._fitted.classes is None else DecisionTreeClassifier
+        own = self.get_params(deep=False)
+        sizes = {name: own[name] for name in ("max_depth", "min_samples_leaf")}
+        return kind(**sizes) if own["estimator"] is None else own["estimator"]
+
     def _recipe(self, for_classes: bool) -> tuple[Recipe, dict[str, Any]]:
         chosen = given(self.get_params(deep=False))
         if chosen.get("n_estimators") == "auto":
@@ -113,7 +123,7 @@ class AdaBoostClassifier(ClassifierMixin, VoteClassifier, _AdaBooster):  # type:
         codes, classes = read_labels(as_vector(y), "y", table.n_rows)
         weights = as_weights(sample_weight, "sample_weight", table.n_rows)
         rows = Dataset(table, codes).weighted(weights)
-        voting = _voting(chosen, recipe, len(classes), rows.table.n_rows)
+        voting = _voting(chosen, recipe, classes, rows.table.n_rows)
         if chosen.get("certifiable"):
             is_foreign = recipe.learner is not None
             check_certifiable(
@@ -131,10 +141,13 @@ class AdaBoostClassifier(ClassifierMixin, VoteClassifier, _AdaBooster):  # type:
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """The accuracy after each round."""
+        from sklearn.metrics import accuracy_score
+
         return (accuracy_score(y, p, sample_weight=sample_weight) for p in self.staged_predict(X))
 
 
-def _voting(chosen: dict[str, Any], recipe: Recipe, n_classes: int, n_rows: int) -> Voting:
+def _voting(chosen: dict[str, Any], recipe: Recipe, classes: Any, n_rows: int) -> Voting:
+    n_classes = len(classes)
     variant, estimator = chosen.get("variant", "discrete"), chosen.get("estimator")
     obstacles = {
         f"variant={variant!r} needs two classes, but y has {n_classes}": (
@@ -159,7 +172,10 @@ def _voting(chosen: dict[str, Any], recipe: Recipe, n_classes: int, n_rows: int)
     # By default, the precision that AdaBoost* is sure to reach in the rounds it has.
     reachable = min(0.5, math.sqrt(2 * math.log(n_rows) / recipe.n_rounds))
     precision = float(chosen.get("precision", reachable))
-    return Voting(variant, n_classes, recipe.learning_rate, 1 / n_rows, precision)
+    # An estimator sees the user's labels, unless they are of a type that scikit-learn refuses.
+    is_plain = classes.dtype.kind in "biufU" or all(isinstance(label, str) for label in classes)
+    labels = classes if is_plain else np.arange(n_classes)
+    return Voting(variant, labels, recipe.learning_rate, 1 / n_rows, precision)
 
 
 class AdaBoostRegressor(RegressorMixin, MedianRegressor, _AdaBooster):  # type: ignore[misc]
@@ -206,4 +222,6 @@ class AdaBoostRegressor(RegressorMixin, MedianRegressor, _AdaBooster):  # type: 
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """R² after each round."""
+        from sklearn.metrics import r2_score
+
         return (r2_score(y, p, sample_weight=sample_weight) for p in self.staged_predict(X))

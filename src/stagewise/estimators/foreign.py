@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.pipeline import Pipeline
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from stagewise.boosting.foreign import WeakLearner
+from stagewise.estimators.parameters import MOST_DEPTH
 
 _CRITERIA = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy", "squared_error": "gini"}
 
@@ -48,15 +47,21 @@ def weak_learner(
             matrix, targets, **({} if weights is None else {str(weight_name): weights.copy()})
         )
 
-    is_pipeline = isinstance(estimator, Pipeline)
+    is_pipeline = _is_pipeline(estimator)
     first = estimator.steps[0][1] if is_pipeline else estimator
     # A pipeline's first step may only pass gaps on, so all but an imputer get them filled.
     handles_gaps = type(first).__name__.endswith("Imputer") or not is_pipeline
     return WeakLearner(fit, handles_gaps and get_tags(first).input_tags.allow_nan)
 
 
+def _is_pipeline(estimator: Any) -> bool:
+    from sklearn.pipeline import Pipeline
+
+    return isinstance(estimator, Pipeline)
+
+
 def _weight_argument(estimator: Any) -> str | None:
-    if isinstance(estimator, Pipeline):
+    if _is_pipeline(estimator):
         name, last = estimator.steps[-1]
         inner = _weight_argument(last)
         return inner and f"{name}__{inner}"
@@ -65,6 +70,8 @@ def _weight_argument(estimator: Any) -> str | None:
 
 def as_tree_parameters(estimator: Any, for_classes: bool) -> dict[str, Any] | None:
     """Our parameters for a scikit-learn decision tree of the same model class, if it is one."""
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
     kind = DecisionTreeClassifier if for_classes else DecisionTreeRegressor
     if type(estimator) is not kind:
         return None
@@ -73,6 +80,6 @@ def as_tree_parameters(estimator: Any, for_classes: bool) -> dict[str, Any] | No
     others = own.keys() - {"max_depth", "min_samples_leaf", "criterion", "random_state"}
     is_plain = all(np.ndim(own[name]) == 0 and own[name] == plain[name] for name in others)
     is_whole = all(isinstance(value, int | np.integer) for value in (depth, leaf))
-    if not (is_plain and is_whole and criterion in _CRITERIA):
+    if not (is_plain and is_whole and depth <= MOST_DEPTH and criterion in _CRITERIA):
         return None
     return {"max_depth": depth, "min_samples_leaf": leaf, "criterion": _CRITERIA[criterion]}

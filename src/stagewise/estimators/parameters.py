@@ -103,7 +103,7 @@ def tree_settings(chosen: Mapping[str, Any]) -> TreeSettings:
     if depth is None and leaves is None:
         depth, leaves = (None, 31) if growth == "leafwise" else (6, None)
     if growth == "symmetric":
-        depth = depth or int(leaves or 0).bit_length() - 1
+        depth = min(depth or MOST_DEPTH, int(leaves or MOST_LEAVES).bit_length() - 1)
         if depth > MOST_SYMMETRIC_DEPTH:
             raise ValueError(f"max_depth is limited to {MOST_SYMMETRIC_DEPTH} for symmetric trees")
         if "interactions" in chosen:

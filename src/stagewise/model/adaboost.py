@@ -35,6 +35,18 @@ class Reweighted(Model):
     def _run(self) -> AdaBoostRun:
         return cast(AdaBoostRun, self._fitted.adaboost)
 
+    def __len__(self) -> int:
+        return self.n_estimators_
+
+    def __getitem__(self, index: int) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
+
+    def __bool__(self) -> bool:
+        return True  # Whether or not it has rounds.
+
     @property
     def rounds_(self) -> list[Round]:
         """Each round's ε, α and Z."""

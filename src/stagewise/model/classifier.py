@@ -28,6 +28,13 @@ class Classifier(Certifying, ConformalSets):
         """Probabilities as (row, class), in the order of `classes_`."""
         return self._link(self._scores(X, offset, n_rounds))
 
+    def predict_log_proba(
+        self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
+    ) -> NDArray[np.float64]:
+        """The logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, offset=offset, n_rounds=n_rounds))
+
     def decision_function(
         self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
     ) -> NDArray[np.float64]:

@@ -14,7 +14,6 @@ from stagewise.theory.checks import Floats
 
 
 class _Conformal(Judged):
-    @property
     def _calibration(self) -> Calibration:
         calibration = self._fitted.evidence.calibration
         if calibration is None:
@@ -57,7 +56,7 @@ class ConformalIntervals(_Conformal):
         That is true on average over calibration sets or, with `delta`, for all but that share of
         them. The limits are infinite if there were too few calibration rows.
         """
-        threshold = self._calibration.threshold(coverage, delta)
+        threshold = self._calibration().threshold(coverage, delta)
         low, high, unit = self._band(X, offset)
         lower, upper = low - threshold * unit, high + threshold * unit
         # Rounding must not shut out a target whose score ties with the threshold.
@@ -106,7 +105,7 @@ class ConformalSets(_Conformal, Labelled):
         class's rows. That is true on average over calibration sets or, with `delta`, for all but
         that share of them. A set may be empty.
         """
-        calibration, n_classes = self._calibration, len(self.classes_)
+        calibration, n_classes = self._calibration(), len(self.classes_)
         if not per_class:
             return self._doubts(X, offset) <= calibration.threshold(coverage, delta)
         each = None if delta is None else checks.failure_probability(delta) / n_classes

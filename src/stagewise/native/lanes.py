@@ -133,7 +133,9 @@ def convert(site: Site, lanes: Any, span: Any) -> Any:
     low = builder.or_(low, constant(lanes.type, 0x4330000000000000))
     high = builder.lshr(lanes, constant(lanes.type, 32))
     high = builder.xor(high, constant(lanes.type, 0x4530000080000000))
-    high = builder.fsub(builder.bitcast(high, vector), constant(vector, 2.0**84 + 2.0**63 + 2.0**52))
+    high = builder.fsub(
+        builder.bitcast(high, vector), constant(vector, 2.0**84 + 2.0**63 + 2.0**52)
+    )
     return builder.fadd(high, builder.bitcast(low, vector))
 
 

@@ -9,7 +9,7 @@ from stagewise.binning.fields import VECTOR
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry, inlined, kernel
 from stagewise.native.lanes import load, mask_bits
-from stagewise.trees.gains import Scoring, score_cuts, score_class_cuts, value_between
+from stagewise.trees.gains import Scoring, score_class_cuts, score_cuts, value_between
 from stagewise.trees.histogram import Plan
 
 # `rank` orders a leaf's candidates: its own gain or, in a symmetric tree, that of its whole level.

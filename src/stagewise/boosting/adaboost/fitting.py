@@ -29,12 +29,13 @@ def fit_classes(
     shard: Shard
     with team_for(rows.table, recipe.n_jobs) as team:
         if learner := recipe.learner:
+            labels = voting.labels[codes]
             filler, voter = (
                 Filler.of(features, learner.takes_missing),
                 functools.partial(Voter, voting=voting),
             )
             shard = ForeignShard(
-                features, filler, learner, lambda _: (codes, weights.values), voter
+                features, filler, learner, lambda _: (labels, weights.values), voter
             )
         else:
             target = class_target(codes, voting.n_classes, recipe.trees.criterion)

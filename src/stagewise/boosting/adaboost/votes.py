@@ -22,10 +22,14 @@ CHANCE_TOLERANCE = 1e-12
 @dataclass(frozen=True)
 class Voting:
     variant: Variant
-    n_classes: int
+    labels: NDArray[Any]  # What a foreign classifier is told for each class, in rising order.
     learning_rate: float
     smoothing: float  # Real AdaBoost's s, added to each class's weight in a leaf.
     precision: float  # AdaBoost*'s η.
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.labels)
 
     def values(self, leaning: Floats, weights: Floats | float) -> Floats:
         """A two-class rule's values, from (W₊ − W₋)/(W₊ + W₋) and W₊ + W₋ in its cells."""
@@ -39,16 +43,16 @@ class Voting:
 
 @dataclass(frozen=True)
 class Voter(Member):
-    """A fitted classifier of class codes as a weak rule."""
+    """A fitted classifier as a weak rule."""
 
     voting: Voting
 
     def __call__(self, matrix: Any) -> tuple[Floats, Any]:
         if self.voting.variant in CONFIDENCE_RATED:
-            signs = 2.0 * self.estimator.classes_ - 1
+            signs = 2.0 * np.searchsorted(self.voting.labels, self.estimator.classes_) - 1
             leaning = np.clip(self.estimator.predict_proba(matrix) @ signs, -1, 1)
             return self.voting.values(leaning, 1.0), None
-        codes = np.asarray(self.estimator.predict(matrix), np.intp)
+        codes = np.searchsorted(self.voting.labels, self.estimator.predict(matrix))
         return (
             (2.0 * codes - 1, None) if self.voting.n_classes == 2 else (np.ones(len(codes)), codes)
         )
