@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 from stagewise.binning.coder import find_bins
 from stagewise.binning.columns import read_column
 from stagewise.native.bundle import Bundle, aligned_zeros
-from stagewise.native.jit import entry, inlined
-from stagewise.native.lanes import gather, load, repeat, store, where
+from stagewise.native.jit import entry, inlined, kernel
+from stagewise.native.lanes import load, repeat, store, where
 from stagewise.trees.forest import Forest
 
-BLOCK = 256  # Rows that go through a tree together, one in each byte lane.
-TASK_ROWS = 4 * BLOCK
-_LANES = 128  # As many as stay in registers.
-_GATHERED = 8
+BLOCK = 512  # Rows that go through a tree together.
+TASK_ROWS = 2 * BLOCK
+_LANES = 128  # Rows at once, one to a byte: as many as stay in registers.
+_MOST_LANE_SPLITS = 255
+_TOGETHER = 8  # Trees whose values are added in one pass over the scores.
 
 
 class Walk(Bundle):
@@ -23,73 +24,124 @@ class Walk(Bundle):
     values: NDArray[np.float64]  # For each entry, what it adds
     outputs: NDArray[np.int64]  # and to which score.
     is_voting: int  # Whether a tree's entries can differ in their score.
+    order: NDArray[np.int64]  # Of the trees. Each score still gets its own in their first order.
     places: NDArray[np.int64]  # For each of the coder's lists.
     scores: NDArray[np.float64]  # (output, row)
     row_range: NDArray[np.int64]  # The places' first row among the scores, and their row count.
     lines: NDArray[np.int8]  # The rest is working memory, by worker.
     floats: NDArray[np.float64]
     integers: NDArray[np.int32]
-    keys: NDArray[np.uint8]  # Each row's entry in the tree at hand.
+    keys: NDArray[np.uint8]  # For each waiting tree, the rows' entries,
+    key_words: NDArray[np.uint32]  # which are read back four at a time
+    first_entries: NDArray[np.int64]  # and counted from here.
 
     @classmethod
     def of(cls, forest: Forest, values: Any, outputs: Any, scores: Any, n_threads: int) -> "Walk":
         n_lists = len(forest.features)
+        is_voting = bool(np.any(np.diff(outputs)[np.diff(forest.entry_trees) == 0]))
+        keys = aligned_zeros((n_threads, _TOGETHER * BLOCK), np.uint8)
         return cls(
             forest,
             values,
             outputs,
-            is_voting=bool(np.any(np.diff(outputs)[np.diff(forest.entry_trees) == 0])),
+            is_voting,
+            order=np.argsort(outputs[forest.trees["first_entry"]] * (not is_voting), kind="stable"),
             places=np.zeros((n_lists, 3), np.int64),
             scores=scores,
             row_range=np.zeros(2, np.int64),
-            lines=aligned_zeros((n_threads, 2 * n_lists + 1, BLOCK), np.int8),
+            lines=aligned_zeros((n_threads, 2 * n_lists + 1, BLOCK + 64), np.int8),
             floats=np.empty((n_threads, BLOCK)),
             integers=np.empty((n_threads, BLOCK), np.int32),
-            keys=aligned_zeros((n_threads, BLOCK), np.uint8),
+            keys=keys,
+            key_words=keys.view(np.uint32),
+            first_entries=aligned_zeros((n_threads, 2 * _TOGETHER), np.int64),
         )
 
 
 @entry
 def walk_rows(work: Walk, task: int, worker: int) -> None:
-    forest, lines, keys = work.forest, work.lines[worker], work.keys[worker]
-    end = min((task + 1) * TASK_ROWS, work.row_range[1])
+    lines, end = work.lines[worker], min((task + 1) * TASK_ROWS, work.row_range[1])
     for start in range(task * TASK_ROWS, end, BLOCK):
         n_rows, first_row = min(BLOCK, end - start), work.row_range[0] + start
-        floats, integers = work.floats[worker][:n_rows], work.integers[worker][:n_rows]
+        floats, integers = work.floats[worker][:n_rows], work.integers[worker]
         for item in range(len(work.places)):
             read_column(work.places[item], start, floats)
-            find_bins(forest.coder, item, floats, integers, lines[2 * item])
-            codes = load(lines[2 * item], 0, BLOCK) + 128
-            store(lines[2 * item], 0, codes)
-            store(lines[2 * item + 1], 0, codes + 1)  # The missing code wraps round to the least.
-        for number in range(len(forest.trees)):
-            tree = forest.trees[number]
-            nodes, n_steps = forest.nodes[tree.first_node :], tree.n_conditions or tree.n_splits
-            in_lanes = tree.n_splits < BLOCK and 2 * n_steps < n_rows * tree.depth
-            first_entry = tree.first_entry
-            if not in_lanes:
-                _follow_nodes(nodes, tree.depth, lines, integers)
-            elif tree.n_conditions:
-                _answer(nodes, forest.conditions[number][:n_steps], lines, n_rows, keys)
-                first_entry += tree.n_splits + 1
-            else:
-                _replay_splits(nodes[:n_steps], lines, n_rows, keys)
-            values, outputs = work.values[first_entry:], work.outputs[first_entry:]
-            if in_lanes and not work.is_voting:
-                _add_values(values, keys[:n_rows], work.scores[outputs[0]][first_row:])
-                continue
-            for row in range(n_rows):
-                key = keys[row] if in_lanes else integers[row] - tree.n_splits
-                work.scores[outputs[key], first_row + row] += values[key]
+            find_bins(work.forest.coder, item, floats, integers, lines[2 * item])
+            for lane in range(0, n_rows, _LANES):
+                codes = load(lines[2 * item], lane, _LANES) + 128
+                store(lines[2 * item], lane, codes)
+                store(lines[2 * item + 1], lane, codes + 1)  # The missing code becomes the least.
+        if n_rows == 1:
+            _walk_one(work, lines, first_row)
+        else:
+            _walk_block(work, worker, first_row, n_rows)
 
 
 @inlined
-def _add_values(values: Any, keys: Any, scores: Any) -> None:
-    n_grouped = len(keys) & -_GATHERED
-    for row in range(0, n_grouped, _GATHERED):
-        store(scores, row, load(scores, row, _GATHERED) + gather(values, keys, row, _GATHERED))
-    for row in range(n_grouped, len(keys)):
-        scores[row] += values[keys[row]]
+def _next_node(node: Any, lines: Any, row: int) -> Any:
+    return node.left + (lines[node.line, row] > node.last_left) * (node.right - node.left)
+
+
+@inlined
+def _walk_one(work: Walk, lines: Any, row: int) -> None:
+    for number in range(len(work.forest.trees)):
+        tree, at = work.forest.trees[number], 0
+        for _ in range(tree.depth):
+            at = _next_node(work.forest.nodes[tree.first_node + at], lines, 0)
+        reached = tree.first_entry + at - tree.n_splits
+        work.scores[work.outputs[reached], row] += work.values[reached]
+
+
+@inlined
+def _walk_block(work: Walk, worker: int, first_row: int, n_rows: int) -> None:
+    forest, lines, reached = work.forest, work.lines[worker], work.integers[worker][:n_rows]
+    n_waiting, output = 0, 0
+    for turn in range(len(work.order)):
+        number = work.order[turn]
+        tree = forest.trees[number]
+        nodes, first_entry = forest.nodes[tree.first_node :], tree.first_entry
+        n_steps = tree.n_conditions or tree.n_splits
+        in_lanes = tree.n_splits <= _MOST_LANE_SPLITS and 2 * n_steps < n_rows * tree.depth
+        can_wait = in_lanes and not work.is_voting
+        if n_waiting == _TOGETHER or (
+            n_waiting and not (can_wait and work.outputs[first_entry] == output)
+        ):
+            _add_waiting(work, worker, n_waiting, work.scores[output][first_row:][:n_rows])
+            n_waiting = 0
+        keys, output = work.keys[worker][n_waiting * BLOCK :], work.outputs[first_entry]
+        if not in_lanes:
+            _follow_nodes(nodes, tree.depth, lines, reached)
+        elif tree.n_conditions:
+            _answer(nodes, forest.conditions[number][:n_steps], lines, n_rows, keys)
+            first_entry += tree.n_splits + 1
+        else:
+            _replay_splits(nodes[:n_steps], lines, n_rows, keys)
+        if can_wait:
+            work.first_entries[worker, n_waiting] = first_entry
+            n_waiting += 1
+            continue
+        for row in range(n_rows):
+            own = first_entry + (keys[row] if in_lanes else reached[row] - tree.n_splits)
+            work.scores[work.outputs[own], first_row + row] += work.values[own]
+    _add_waiting(work, worker, n_waiting, work.scores[output][first_row:][:n_rows])
+
+
+@kernel
+def _add_waiting(work: Walk, worker: int, n_trees: int, scores: Any) -> None:
+    """Loads are the limit here, so four rows' sums stay in registers from tree to tree."""
+    words, firsts = work.key_words[worker], work.first_entries[worker]
+    n_grouped = len(scores) & -4 if n_trees == _TOGETHER else 0
+    for row in range(0, n_grouped, 4):
+        one, two, three, four = scores[row], scores[row + 1], scores[row + 2], scores[row + 3]
+        for tree in range(_TOGETHER):
+            values, word = work.values[firsts[tree] :], words[(tree * BLOCK + row) >> 2]
+            one, two = one + values[word & 255], two + values[word >> 8 & 255]
+            three, four = three + values[word >> 16 & 255], four + values[word >> 24]
+        scores[row], scores[row + 1], scores[row + 2], scores[row + 3] = one, two, three, four
+    for tree in range(n_trees):
+        values, keys = work.values[firsts[tree] :], work.keys[worker][tree * BLOCK :]
+        for row in range(n_grouped, len(scores)):
+            scores[row] += values[keys[row]]
 
 
 @inlined
@@ -123,6 +175,4 @@ def _follow_nodes(nodes: Any, depth: int, lines: Any, reached: Any) -> None:
         reached[row] = 0
     for _ in range(depth):
         for row in range(len(reached)):
-            node = nodes[reached[row]]
-            goes_right = lines[node.line, row] > node.last_left
-            reached[row] = node.left + goes_right * (node.right - node.left)
+            reached[row] = _next_node(nodes[reached[row]], lines, row)
