@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from stagewise.binning.bins import Bins
 from stagewise.native.bundle import Bundle
 
-VECTOR = 8  # Histograms are padded to this many bins, which the split search takes at once.
+VECTOR = 8  # Histograms are padded to this many bins, which one output's search takes at once.
 LANE_PITCH = 256 + VECTOR  # At 256, the first bins of all lanes would compete for one cache set.
 _MOST_LANES = 32
 _CACHED_ROWS = 300_000  # Up to here, every thread can afford to read every row's derivatives.
@@ -46,8 +46,8 @@ class Fields(Bundle):
         return len(self.panel_starts) - 1
 
 
-def arrange_sparse(bins: Bins) -> Fields:
-    table = _splittable(bins)
+def arrange_sparse(bins: Bins, padding: int = VECTOR) -> Fields:
+    table = _splittable(bins, padding)
     ends = _place(table)
     panels = table["start"] * _SPARSE_PANELS // max(ends, 1)
     starts = np.append(np.flatnonzero(np.diff(panels, prepend=-1)), len(table))
@@ -55,9 +55,11 @@ def arrange_sparse(bins: Bins) -> Fields:
     return Fields(table, starts, 0, ends, int((table["source"] + table["size"]).max()))
 
 
-def arrange_dense(bins: Bins, n_rows: int, n_threads: int, max_leaves: int = 64) -> Fields:
+def arrange_dense(
+    bins: Bins, n_rows: int, n_threads: int, max_leaves: int = 64, padding: int = VECTOR
+) -> Fields:
     """Few-valued fields share a byte, so that one histogram update serves them all."""
-    table = _splittable(bins)
+    table = _splittable(bins, padding)
     # Taking a shared byte's tally apart costs its size at every node: small leaves share less.
     lanes, sizes = _share_lanes(table, capacity=min(256, n_rows // max(max_leaves, 48)))
     table["shared"] = np.where(sizes[lanes] > table["radix"], sizes[lanes], 0)
@@ -74,14 +76,14 @@ def arrange_dense(bins: Bins, n_rows: int, n_threads: int, max_leaves: int = 64)
     return Fields(table, starts, n_lanes, _place(table), (n_lanes + 2) * LANE_PITCH)
 
 
-def _splittable(bins: Bins) -> NDArray[np.void]:
+def _splittable(bins: Bins, padding: int) -> NDArray[np.void]:
     radix = bins.counts + bins.has_missing
     # With nothing to split on, one constant field lets trees be grown as usual: as single leaves.
     features = np.flatnonzero(radix > 1) if radix.max() > 1 else np.zeros(1, np.int64)
     table = np.zeros(len(features), FIELD)
     table["feature"], table["radix"] = features, radix[features]
     table["n_bins"], table["median_bin"] = bins.counts[features], bins.median_bins[features]
-    table["size"] = (table["n_bins"] // VECTOR + 1) * VECTOR
+    table["size"] = (table["n_bins"] // padding + 1) * padding
     return table
 
 

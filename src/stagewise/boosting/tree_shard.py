@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from stagewise.binning.bins import Bins
 from stagewise.binning.codes import encode
-from stagewise.binning.fields import arrange_dense, arrange_sparse
+from stagewise.binning.fields import VECTOR, arrange_dense, arrange_sparse
 from stagewise.boosting.shard import Adder, Floats, Rule, Stage, Target
 from stagewise.data import Features
 from stagewise.native.team import Team
@@ -45,11 +45,14 @@ class TreeShard:
         self.stiffnesses = (1.0,) * len(target.gradients)
         # Every edge, and missing values against the rest, with either side for missing values.
         self.n_possible_splits = 2 * int(bins.counts.sum())
+        padding = VECTOR if width == 1 else 1
         if isinstance(features, list):
             n_rows = len(features[0])
-            self._fields = arrange_dense(bins, n_rows, team.size, settings.leaf_limit(n_rows))
+            self._fields = arrange_dense(
+                bins, n_rows, team.size, settings.leaf_limit(n_rows), padding
+            )
         else:
-            self._fields = arrange_sparse(bins)
+            self._fields = arrange_sparse(bins, padding)
         codes = encode(features, bins, self._fields, team, training=True)
         self.partition = Partition.of(codes, settings.leaf_limit(codes.n_rows), team.size)
         current, scales = np.zeros(2, np.int64), np.zeros((2, 2))

@@ -1,6 +1,7 @@
 """Fitted models: prediction, inspection and storage, without scikit-learn."""
 
 import os
+from typing import Any
 
 from stagewise.model.adaboost import MedianRegressor, VoteClassifier
 from stagewise.model.classifier import Classifier
@@ -10,8 +11,8 @@ from stagewise.model.storage import read_model
 __all__ = ["Classifier", "Ranker", "Regressor", "load"]
 
 
-def load(path: str | os.PathLike[str]) -> Classifier | Regressor | Ranker:
-    """Open a file that `save` wrote. Raises ValueError if it is damaged or of another kind."""
+def load(path: str | os.PathLike[str]) -> Any:
+    """The classifier, regressor or ranker that `save` wrote; ValueError if the file is not whole."""
     state = read_model(path)
     if state.adaboost:
         return (MedianRegressor if state.classes is None else VoteClassifier).holding(state)

@@ -187,12 +187,12 @@ def mask_bits(site: Site, mask: Any) -> Any:
 
 
 def _fold(site: Site, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
-    while lanes.type.count % 2 == 0:
-        half = lanes.type.count // 2
-        low, high = (list(range(start, start + half)) for start in (0, half))
-        lanes = combine(_shuffle(site, lanes, lanes, low), _shuffle(site, lanes, lanes, high))
-    rest = (site.builder.extract_element(lanes, _INT(lane)) for lane in range(lanes.type.count))
-    return functools.reduce(combine, rest)
+    """Combine groups of four lanes, which are whole registers, and then within the group."""
+    for width in 4, 2, 1:
+        starts = range(0, lanes.type.count, width)
+        groups = (_shuffle(site, lanes, lanes, list(range(at, at + width))) for at in starts)
+        lanes = functools.reduce(combine, list(groups))
+    return site.builder.extract_element(lanes, _INT(0))
 
 
 @primitive(lambda lanes: lanes.dtype)

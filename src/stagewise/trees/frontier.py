@@ -1,7 +1,8 @@
 """Decide which leaves to split next. One loop serves every growth order.
 
 Leaves that can be split wait in a heap. Leaf-wise growth takes the one that gains most. The other
-orders take the shallowest, as many at a time as there is room for.
+orders take the shallowest, as many at a time as there is room for. A large tree that will grow in
+full, whatever the order, takes the deepest, whose histograms are still in cache.
 """
 
 from typing import Any
@@ -44,7 +45,7 @@ class Frontier(Bundle):
     waiting: NDArray[np.int64]  # A binary heap of leaves.
     free_slots: NDArray[np.int64]
     state: NDArray[np.int64]
-    by_level: int
+    depth_order: int  # 1 for the shallowest leaf first, -1 for the deepest, 0 for gain alone.
     symmetric: int
     most_at_once: int
     max_depth: int
@@ -221,8 +222,8 @@ def _queue_leaves(frontier: Frontier, first_new: int, n_splits: int) -> None:
 @inlined
 def _precedes(frontier: Frontier, first: int, second: int) -> bool:
     one, other = frontier.leaves[first], frontier.leaves[second]
-    if frontier.by_level and one.depth != other.depth:
-        return one.depth < other.depth  # type: ignore[no-any-return]
+    if frontier.depth_order and one.depth != other.depth:
+        return frontier.depth_order * (other.depth - one.depth) > 0  # type: ignore[no-any-return]
     gain, other_gain = one.split.gain, other.split.gain
     return gain > other_gain or (gain == other_gain and first < second)
 

@@ -35,6 +35,9 @@ def prepare_growth(
     n_channels = Constant(n_needed if n_needed == 2 else n_needed + -n_needed % 4)
     n_words = Constant(n_channels * bits // 64)
     at_once, n_slots = _budget(settings, max_leaves, 8 * n_words * fields.histogram_size)
+    depth_order = int(settings.growth != "leafwise")
+    if width > 1 and max_leaves < settings.max_leaves:
+        depth_order, at_once = -1, min(at_once, 2)
     quanta = aligned_zeros((n_rows * n_words,), np.int64)
     histograms = aligned_zeros((n_slots, fields.histogram_size * n_words), np.int64)
     permissions = _permissions(constraints, fields, float(settings.colsample), max_leaves, n_slots)
@@ -100,7 +103,7 @@ def prepare_growth(
         waiting=np.zeros(max_leaves, np.int64),
         free_slots=np.zeros(n_slots, np.int64),
         state=np.zeros(4, np.int64),
-        by_level=settings.growth != "leafwise",
+        depth_order=depth_order,
         symmetric=symmetric,
         most_at_once=at_once,
         max_depth=settings.max_depth,
