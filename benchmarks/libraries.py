@@ -2,6 +2,7 @@
 
 The work is 100 trees of depth 6 on 255 bins, at rate 0.1 with an L2 penalty of 1, on two threads,
 with no sampling and no early stopping. A leaf needs a Hessian sum of 1, as in XGBoost.
+The environment variable BENCHMARK_THREADS sets another number of threads.
 """
 
 import os
