@@ -261,3 +261,16 @@ def test_r2_is_as_good_as_scikit_learns(tmp_path):
 def test_what_cannot_be_honoured_is_refused(settings, message):
     with pytest.raises((ValueError, TypeError), match=message):
         AdaBoostClassifier(**settings).fit(*grid_data(3))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_training_error_bound_holds_with_rare_categories(n_classes):
+    X, y, _ = grid_data(n_classes, n_rows=300)
+    X = pd.DataFrame({"size": X[:, 0], "shop": [f"s{int(v)}" for v in X[:, 1] * 2 + X[:, 2] % 2]})
+    model = AdaBoostClassifier(max_depth=5, n_estimators=100).fit(X, y)
+    assert np.all(1 - np.array(list(model.staged_score(X, y))) <= model.training_error_bound_)
+
+
+def test_r2_calls_only_an_exact_rule_perfect():
+    model = AdaBoostRegressor(learning_rate=100).fit(*make_friedman1(300, noise=1, random_state=0))
+    assert model.stop_reason_ != "a weak rule made no error"

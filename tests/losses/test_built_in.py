@@ -137,7 +137,7 @@ def test_newton_steps_follow_the_targets_units(name):
     def step(y):
         loss, base = resolve(name, "regression").fitted_to(y)
         _, gradients, curvatures = evaluated(loss, y, np.full((N, 1), base), None)
-        return gradients[:9].sum() / (curvatures[:9].sum() + loss.stiffness)
+        return gradients[:9].sum() / (curvatures[:9].sum() + loss.stiffnesses[0])
 
     assert step(AMOUNTS * 1024 + 2**20) == pytest.approx(step(AMOUNTS) * 1024, rel=0.01)
 

@@ -93,7 +93,7 @@ def test_a_kinked_loss_gets_its_exact_constant_and_a_secant_for_stiffness():
     assert not loss.smooth
     assert base == pytest.approx(np.median(Y) * 1e6, rel=1e-12)
     twin, _ = losses.Absolute().fitted_to(Y * 1e6)
-    assert loss.stiffness == pytest.approx(twin.stiffness, rel=0.01)
+    assert loss.stiffnesses == pytest.approx(twin.stiffnesses, rel=0.01)
 
 
 def test_several_scores_find_a_mean_and_scale():

@@ -166,7 +166,8 @@ def _shard(
         filler = Filler.of(features, recipe.learner.takes_missing)
         if earlier and isinstance(earlier.ensemble, Committee):
             filler = earlier.ensemble.filler
-        return ForeignShard(features, filler, recipe.learner, LeastSquares(objective).examples)
+        target = LeastSquares(objective, in_common_units=True)
+        return ForeignShard(features, filler, recipe.learner, target.examples)
     if any(recipe.monotone.values()) and n_outputs > 1 and loss.quantiles is None:
         raise ValueError(
             f"monotone needs a loss with one score per row, and {loss!r} has {n_outputs} scores"
@@ -174,10 +175,13 @@ def _shard(
     # A few enormous weights must not raise the share of the whole that a leaf needs.
     share = recipe.trees.leaf_share * len(objective.targets) / objective.total_weight
     recipe = replace(recipe, trees=replace(recipe.trees, leaf_share=share))
-    if step != "newton":
-        return tree_shard(recipe, schema, features, LeastSquares(objective), team)
-    shard = tree_shard(recipe, schema, features, objective, team)
-    shard.stiffnesses = loss.stiffnesses
+    if step == "newton":
+        shard = tree_shard(recipe, schema, features, objective, team)
+        shard.stiffnesses = loss.stiffnesses
+    else:
+        target = LeastSquares(objective, in_common_units=step == "line_search")
+        shard = tree_shard(recipe, schema, features, target, team)
+        shard.stiffnesses = tuple(target.units.tolist())
     return shard
 
 

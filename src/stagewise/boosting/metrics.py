@@ -21,7 +21,7 @@ def likeliest(probabilities: NDArray[np.float64]) -> NDArray[np.intp]:
     """The predicted codes. Of two classes, the second wins an even chance."""
     if probabilities.shape[1] == 2:
         return np.array(probabilities[:, 1] >= probabilities[:, 0], np.intp)
-    return probabilities.argmax(axis=1)
+    return np.asarray(probabilities.argmax(axis=1))
 
 
 def _log_loss(codes: NDArray[Any], probabilities: NDArray[np.float64], weights: Weights) -> float:

@@ -137,6 +137,8 @@ class AdaBoostClassifier(ClassifierMixin, VoteClassifier, _AdaBooster):  # type:
             stumps = recipe.trees.max_depth == 1
             certify_training(state, rows, recipe.reserved_rows, result.n_possible_splits, stumps)
         self._state = state
+        if not state.schema.is_plain:
+            self._measure_error_bound(rows)
         return self
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:

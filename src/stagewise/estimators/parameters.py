@@ -113,8 +113,9 @@ def tree_settings(chosen: Mapping[str, Any]) -> TreeSettings:
         max_depth=int(depth or MOST_LEAVES),
         max_leaves=int(leaves or MOST_LEAVES),
         min_samples_leaf=int(chosen.get("min_samples_leaf", 1)),
-        # Whoever counts a leaf's rows has said how small it may be.
-        min_curvature=1e-3 if "min_samples_leaf" in chosen else 1.0,
+        # Just under one row's worth, so that rounding cannot decide. Whoever counts a leaf's rows
+        # has said how small it may be.
+        min_curvature=1e-3 if "min_samples_leaf" in chosen else 0.999,
         min_gain=float(chosen.get("min_gain", 0)),
         l1=float(chosen.get("l1", 0)),
         l2=float(chosen.get("l2", 1)),

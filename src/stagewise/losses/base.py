@@ -35,6 +35,7 @@ class Loss:
     quantiles: tuple[float, ...] | None = None
     slope = 1.0
     of_residual = False  # Whether it depends on y − f alone.
+    in_target_units = False  # Whether the score estimates the target itself all the same.
     separable = True  # Whether a row's loss depends on that row alone.
     searchable = True  # Whether the gradients are those of the reported value.
     # One row's worth of l2, by output, as outputs can have different units (a mean, a log scale).
@@ -42,11 +43,6 @@ class Loss:
     max_step = np.inf
     # Derivatives below this, at unit weight, need not be told apart in histograms.
     negligible = 0.0
-
-    @property
-    def stiffness(self) -> float:
-        """One row's worth of l2, as one number that swamps no output."""
-        return min(self.stiffnesses, default=1.0)
 
     def read_targets(self, y: Any, name: str, n_rows: int) -> Floats:
         """The targets as float64, rows first, once checked for this loss."""

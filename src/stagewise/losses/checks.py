@@ -104,6 +104,7 @@ class Trial:
                 slopes.append((self.values(moved) - here) / (moved - scores)[output])
             slack = 1e-3 * (np.abs(own) + np.abs(own).mean()) + 1e-13 * np.abs(here) / step
             wrong = (own < np.minimum(*slopes) - slack) | (own > np.maximum(*slopes) + slack)
+            wrong &= (slopes[0] >= 0) | (slopes[1] <= 0)  # Beside a cusp, slopes have no limit.
             if wrong.any():
                 row = wrong.argmax()
                 raise ValueError(

@@ -86,6 +86,7 @@ class Custom(Loss):
             link=link,
             smooth=True,
             of_residual=trial.is_of_residual(),
+            in_target_units=start.tolist() == [sample.centre] and sample.centre not in (0, 0.5, 1),
             max_step=LOG_STEP if is_logarithm else np.inf,
             negligible=0.01 if sample.has_classes else 0.0,
         )
@@ -100,7 +101,7 @@ class Custom(Loss):
         base[base == 0] = 1e-15 * probe.unit
         _check_finite(probe, base)
         trial.check_gradients(trial.scores(base), _gradients(probe, trial), probe.unit)
-        return loss._with(smooth=_is_smooth(probe, base)), base
+        return loss._with(smooth=_is_smooth(probe, base, by_hand=bool(self.derivatives))), base
 
     @np.errstate(all="ignore")
     def evaluation(
@@ -180,12 +181,14 @@ def _gradients(probe: Probe, trial: Trial) -> Floats:
     return -probe.objective.residuals().take(trial.rows, axis=0).T
 
 
-def _is_smooth(probe: Probe, base: Floats) -> bool:
+def _is_smooth(probe: Probe, base: Floats, by_hand: bool) -> bool:
     """Whether nearly all rows have curvature, and kinks add little to it."""
     secants, curvatures = probe.secants(base), probe.curvatures(base)
     n_curved = np.count_nonzero(probe.objective.curvatures, axis=1)
     is_curved = n_curved.min() >= 0.99 * len(probe.objective.targets)
-    return bool(is_curved and not (curvatures < 0.4 * secants).any())
+    # A stand-in such as 1, given by hand, can be far too large in the target's units.
+    is_overstated = by_hand and (curvatures > 4 * secants).any()
+    return bool(is_curved and not is_overstated and not (curvatures < 0.4 * secants).any())
 
 
 def _as_pinball(value: Node) -> Loss | None:

@@ -72,7 +72,8 @@ class Probe:
         n_rows, self._offset = len(sample.targets), sample.offset
         scores = np.zeros((sample.n_outputs, n_rows))
         self.objective = Objective(loss, sample.targets, sample.weights, scores, Team())
-        self.unit = sample.spread if loss.of_residual else 1.0  # A sizeable change of score.
+        # A sizeable change of score.
+        self.unit = sample.spread if loss.of_residual or loss.in_target_units else 1.0
 
     def value(self, base: Floats) -> float:
         self.objective.scores[:] = base[:, None]

@@ -12,7 +12,7 @@ __all__ = ["Classifier", "Ranker", "Regressor", "load"]
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The classifier, regressor or ranker that `save` wrote; ValueError if the file is not whole."""
+    """The classifier, regressor or ranker that `save` wrote. A bad file raises ValueError."""
     state = read_model(path)
     if state.adaboost:
         return (MedianRegressor if state.classes is None else VoteClassifier).holding(state)

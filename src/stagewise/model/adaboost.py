@@ -138,8 +138,18 @@ class VoteClassifier(Reweighted, Classifier):
 
     @property
     def training_error_bound_(self) -> Floats:
-        """After each round ΠZ, which the training error under the first weights cannot exceed."""
-        return np.minimum(self.train_loss_, 1.0)
+        """After each round ΠZ, which the training error under the first weights cannot exceed.
+
+        Rare categories are encoded differently for training. The bound then is the mean exponential
+        loss, as ΠZ is, but of the rows as `predict` encodes them.
+        """
+        return np.minimum(self._fitted.history.get("error_bound", self.train_loss_), 1.0)
+
+    def _measure_error_bound(self, rows: Dataset) -> None:
+        weights = RowWeights(rows.weights, rows.table.n_rows)
+        factors = self._log_factors(self.schema_.encode(rows.table), rows.targets)
+        logs = np.cumsum([weights.multiply(own) for own in factors])
+        self._fitted.history["error_bound"] = np.exp(np.minimum(logs, 0.0))
 
     @property
     def estimators_(self) -> list[Any]:
@@ -164,7 +174,10 @@ class VoteClassifier(Reweighted, Classifier):
     def _log_factors(self, features: Features, targets: NDArray[Any]) -> Iterator[Floats]:
         rows = np.arange(len(targets))
         for added in self._outputs(features, len(targets)):
-            yield added[0] * (1 - 2 * targets) if len(added) == 1 else -2 * added[targets, rows]
+            if len(added) == 1:
+                yield added[0] * (1 - 2 * targets)
+            else:
+                yield added.sum(axis=0) - 2 * added[targets, rows]
 
 
 class MedianRegressor(Reweighted, Regressor):

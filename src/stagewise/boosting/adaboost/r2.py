@@ -81,7 +81,7 @@ class ResidualReweighting:
             self.stop_reason = NO_BETTER_THAN_CHANCE
             if not self._is_first:  # A median needs at least one rule.
                 return None
-        elif error == 0:
+        elif not self._losses.any():
             self.stop_reason = PERFECT
         alpha = math.log(max(1 / error - 1, 1.0)) / 2 if error else PERFECT_RULE_ALPHA
         log_normalizer = self._weights.multiply(log_factors(self._losses, alpha, self._rate))

@@ -77,8 +77,8 @@ class _LeafDescent:
         curvatures = np.where(loss.smooth & (curvatures > 0), curvatures, usual)
 
         def slopes_at(distances: Floats) -> Floats:
-            slopes: Floats = signs * self._probe(signs * distances)[0]
-            return slopes + pace.l1 + l2 * distances
+            slopes: Floats = signs * self._probe(signs * distances)[0] + pace.l1 + l2 * distances
+            return slopes
 
         guesses = -slopes / (curvatures + l2)
         return signs * descend(slopes_at, slopes, guesses, loss.max_step, loss.smooth)

@@ -9,16 +9,19 @@ from stagewise.losses.objective import Objective
 class LeastSquares:
     """With the rows' weights as curvatures, a tree's leaves hold weighted mean gradients."""
 
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, in_common_units: bool) -> None:
         self._objective, self.gradients = objective, objective.gradients
-        n_rows = objective.scores.shape[1]
+        n_rows, stiffnesses = objective.scores.shape[1], np.array(objective.loss.stiffnesses)
         weights = np.ones(n_rows) if objective.weights is None else objective.weights
-        self.curvatures = np.ascontiguousarray(weights[None])
-        self._magnitude = float(weights.sum()), float(np.exp(np.log(weights).mean()))
+        # One step size can serve several outputs only if their directions are on a par.
+        self.units = stiffnesses / stiffnesses.max() if in_common_units else 1 + 0 * stiffnesses
+        self.curvatures = np.outer(self.units if np.ptp(self.units) else [1.0], weights)
+        self._total, self._typical = float(weights.sum()), float(np.exp(np.log(weights).mean()))
 
     def magnitudes(self, output: int) -> list[tuple[float, float]]:
-        return [self._objective.magnitudes(output)[0], self._magnitude]
+        unit = float(self.units[output])
+        return [self._objective.magnitudes(output)[0], (unit * self._total, unit * self._typical)]
 
     def examples(self, output: int) -> tuple[Floats, Floats | None]:
-        weights = self.curvatures[0]
-        return -self.gradients[output, : len(weights)] / weights, self._objective.weights
+        divisors = self.curvatures[output % len(self.curvatures)]
+        return -self.gradients[output, : len(divisors)] / divisors, self._objective.weights

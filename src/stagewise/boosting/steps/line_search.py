@@ -70,7 +70,7 @@ class Line:
         slope, curvature = np.add.reduce(self._sums).tolist()
         sign = 1.0 if slope <= 0 or pace.forward_only else -1.0
         if not (loss.smooth and 0 < curvature < math.inf):
-            curvature = loss.stiffness * np.sum(self.direction**2)
+            curvature = np.sum(loss.stiffnesses * np.square(self.direction).sum(axis=1))
 
         def slopes_at(distances: Floats) -> Floats:
             self._distance[0] = sign * distances[0]
