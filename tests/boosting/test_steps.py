@@ -137,6 +137,18 @@ def test_a_pure_leaf_gets_a_capped_step(step):
     assert model.score(X, y) == 1
 
 
+def test_a_far_minimiser_is_not_capped():
+    X, y, _ = counts()
+    y = np.exp(3 * np.log(y))
+    model = BoostRegressor(loss="gamma", step="line_search", n_estimators=1, l2=0).fit(X, y)
+    start, rule = np.log(y.mean()), model.estimators_[0].predict(X)
+    best = minimiser(
+        lambda g: np.sum(y * np.exp(-start - g * rule) + g * rule), model.step_sizes_[0]
+    )
+    assert model.step_sizes_[0] == pytest.approx(best.x, rel=1e-5)
+    assert np.abs(best.x * rule).max() > 10
+
+
 def test_descent_treats_overflow_as_overshoot():
     def slopes(at):
         return np.where(at > 700, np.nan, np.exp(np.minimum(at, 700)) - np.array([2.0, 1e200]))

@@ -30,11 +30,13 @@ def fit_automatically(
     descent = replace(descent, watch=replace(descent.watch, tolerance=_TOLERANCE))
     if validation is not None:
         return fit(recipe, descent, rows, validation, callbacks)
-    classes = rows.targets if rows.targets.dtype.kind == "i" else None
+    classes = descent.loss.strata(rows.targets)
     kept, held = hold_out(
         rows.table.n_rows, _HELD_OUT_SHARE, recipe.trees.seed, classes, rows.groups
     )
-    if len(held) < _FEWEST_HELD_OUT or np.ptp(rows.targets[held]) == 0:
+    if len(held) < _FEWEST_HELD_OUT or not np.ptp(
+        (rows.targets if classes is None else classes)[held]
+    ):
         return fit(replace(recipe, n_rounds=_ROUNDS_WITHOUT_SPLIT), descent, rows, None, callbacks)
     trial = fit(
         replace(recipe, reserved_rows=None), descent, rows.take(kept), rows.take(held), callbacks

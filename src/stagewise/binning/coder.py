@@ -20,18 +20,18 @@ class Coder(Bundle):
     edges: NDArray[np.float64]  # Each list is followed by as many infinities, and one more.
     starts: NDArray[np.int64]
     indexes: NDArray[np.void]
-    edges_below: NDArray[np.uint8]  # For each list and bucket.
+    edges_below: NDArray[np.uint8]  # For each list and bucket. The last bucket is for NaN.
 
     @classmethod
     def of(cls, edges: NDArray[np.float64], starts: NDArray[np.int64]) -> "Coder":
         """List k is `edges[starts[k] : starts[k + 1]]`: at most 254, in rising order."""
         n_lists = len(starts) - 1
         padded_starts = 2 * starts + np.arange(n_lists + 1)
-        padded = np.full(padded_starts[-1], np.inf)
+        padded = np.full(padded_starts[-1] + 2 * MISSING, np.inf)  # A missing value looks this far.
         padded[
             np.arange(len(edges)) + np.repeat((padded_starts - starts)[:-1], np.diff(starts))
         ] = edges
-        n_buckets = min(_MOST_BUCKETS, 1 + _TABLE_BYTES // (n_lists + 1))
+        n_buckets = min(_MOST_BUCKETS, 2 + _TABLE_BYTES // (n_lists + 1))
         table = np.empty((n_lists, n_buckets), np.uint8)
         coder = cls(padded, padded_starts, np.zeros(n_lists, _INDEX), table)
         _index_edges(coder)
@@ -51,12 +51,12 @@ def _index_edges(coder: Coder) -> None:
     for item in range(len(coder.indexes)):
         edges, index = coder.edges[coder.starts[item] :], coder.indexes[item]
         n_edges, table = (coder.starts[item + 1] - coder.starts[item]) // 2, coder.edges_below[item]
-        last = len(table) - 1.0
+        last, table[len(table) - 1] = len(table) - 2.0, MISSING
         if n_edges > 1:
             scale = last / (edges[n_edges - 1] - edges[0])
             index.origin, index.scale = edges[0], scale if scale < np.inf else 0.0
         edge = 0
-        for bucket in range(len(table)):
+        for bucket in range(len(table) - 1):
             table[bucket] = edge
             while (
                 edge < n_edges and _bucket(edges[edge], index.origin, index.scale, last) == bucket
@@ -74,15 +74,20 @@ def find_bins(
     edges, table = coder.edges[coder.starts[item] :], coder.edges_below[item]
     index = coder.indexes[item]
     origin, scale, step = index.origin, index.scale, index.first_step
+    last = len(table) - 2
     for row in range(len(values)):
-        work[row] = _bucket(values[row], origin, scale, len(table) - 1.0)
+        bucket = _bucket(values[row], origin, scale, 1.0 * last)
+        work[row] = bucket if values[row] == values[row] else np.int32(last + 1)
+    if step <= 1:  # The usual case, in one pass.
+        for row in range(len(values)):
+            below = table[work[row]]
+            codes[row] = below + (edges[below] < values[row])
+        return
     for row in range(len(values)):
-        below = table[work[row]]
-        work[row] = below + step * (edges[below + max(step - 1, 0)] < values[row])
-    while step > 1:
-        step >>= 1
+        work[row] = table[work[row]]
+    while step:
         for row in range(len(values)):
             work[row] += step * (edges[work[row] + step - 1] < values[row])
+        step >>= 1
     for row in range(len(values)):
-        below = work[row]
-        codes[row] = below if values[row] == values[row] else MISSING
+        codes[row] = work[row]

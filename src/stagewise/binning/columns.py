@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.native.jit import kernel
-from stagewise.native.machine import read_at
+from stagewise.native.machine import prefetch_at, read_at
 
 ADDRESS, STRIDE, ITEM_SIZE = 0, 1, 2
 
@@ -32,6 +32,9 @@ def read_column(place: NDArray[np.int64], first_row: int, values: NDArray[np.flo
     """Fill `values` from the column at `place`, starting at `first_row`."""
     stride = place[STRIDE]
     address = place[ADDRESS] + first_row * stride
+    # Ask for the next rows. Columns that share cache lines take turns, as do a line's rows.
+    for row in range(place[ADDRESS] // place[ITEM_SIZE] & 7, len(values), 8):
+        prefetch_at(address + (len(values) + row) * stride)
     if place[ITEM_SIZE] == 4:
         for row in range(len(values)):
             values[row] = read_at(address + row * stride, np.float32)

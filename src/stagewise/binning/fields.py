@@ -64,7 +64,8 @@ def arrange_dense(
     lanes, sizes = _share_lanes(table, capacity=min(256, n_rows // max(max_leaves, 48)))
     table["shared"] = np.where(sizes[lanes] > table["radix"], sizes[lanes], 0)
     n_panels = -(-len(sizes) // _MOST_LANES)
-    if n_panels > n_threads or (n_rows <= _CACHED_ROWS and len(sizes) >= 4 * n_threads):
+    narrowest = 4 if n_rows <= _CACHED_ROWS // 8 else 10  # Lanes that repay reading a row.
+    if n_panels > n_threads or (n_rows <= _CACHED_ROWS and len(sizes) >= narrowest * n_threads):
         # Threads that keep to their own panels never hand a histogram to another core.
         n_panels += -n_panels % n_threads
     n_lanes = -(-len(sizes) // n_panels)

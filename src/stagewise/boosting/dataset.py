@@ -31,6 +31,7 @@ class Dataset:
         # Penalties count rows of average weight, which a few enormous weights must not move.
         scaled = weights[rows] / np.quantile(weights[rows], 0.95, method="lower")
         scaled /= np.minimum(scaled, 1.0).mean()
+        np.clip(scaled, 1e-150, 1e150, out=scaled)  # Their ratios then cannot overflow.
         all_equal = scaled.min() == scaled.max()
         return Dataset(
             kept.table, kept.targets, None if all_equal else scaled, kept.offset, kept.groups

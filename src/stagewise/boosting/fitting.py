@@ -168,6 +168,8 @@ def _shard(
             filler = earlier.ensemble.filler
         target = LeastSquares(objective, in_common_units=True)
         return ForeignShard(features, filler, recipe.learner, target.examples)
+    if any(recipe.monotone.values()) and not loss.link_rises:
+        raise ValueError("monotone needs a link that rises with the score; negate the score")
     if any(recipe.monotone.values()) and n_outputs > 1 and loss.quantiles is None:
         raise ValueError(
             f"monotone needs a loss with one score per row, and {loss!r} has {n_outputs} scores"

@@ -13,7 +13,7 @@ from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import Descent, StepName, fit
 from stagewise.boosting.foreign import Committee
 from stagewise.boosting.progress_bar import ProgressBar
-from stagewise.boosting.recipe import Callback, Recipe
+from stagewise.boosting.recipe import Callback, Fit, Recipe
 from stagewise.boosting.stopping import Watch
 from stagewise.data import as_table, as_weights, group_codes
 from stagewise.estimators.base import Estimator, as_vector, check_callbacks
@@ -119,9 +119,7 @@ class GradientBooster(Estimator):
                 start = None if earlier is None else earlier.as_fit()
                 result = fit(*arguments, [*callbacks, bar], start)
 
-        losses = result.history["train_loss"]
-        if loss.searchable and losses[-1] > losses[0] + abs(losses[0]) * 0.1:
-            warnings.warn("the training loss rose: lower learning_rate or raise l2", stacklevel=2)
+        _warn_of_failure(result, loss)
 
         evidence = record(
             result.schema,
@@ -213,6 +211,19 @@ def _recipe(chosen: dict[str, Any], is_automatic: bool) -> Recipe:
         interactions=chosen.get("interactions", ()),
         n_jobs=chosen.get("n_jobs"),
     )
+
+
+def _warn_of_failure(result: Fit, loss: Loss) -> None:
+    losses, sizes = result.history["train_loss"], np.abs(result.history["step_size"])
+    if loss.searchable and losses[-1] > losses[0] + abs(losses[0]) * 0.1:
+        warnings.warn("the training loss rose: lower learning_rate or raise l2", stacklevel=3)
+    is_stalled = np.median(sizes[len(sizes) // 2 :]) < 1e-4 * sizes.max()
+    if is_stalled and not isinstance(result.ensemble, Committee):
+        warnings.warn(
+            "the steps shrank to nothing, as they do at a kink that many rows share or at the edge "
+            "of the loss's domain; try step='leaf_search', or a score that may take any value",
+            stacklevel=3,
+        )
 
 
 def _check_validation(X_val: Any, y_val: Any, offset: Any, offset_val: Any, *others: Any) -> None:

@@ -28,6 +28,7 @@ class Loss:
     evaluate: ClassVar[Entry]
 
     link: str | Link = "identity"
+    link_rises = True
     # Whether Newton steps are sound. If not, rows report the stiffness as their curvature.
     smooth = True
     may_overshoot = False  # Whether a Newton round can raise the loss.
@@ -40,6 +41,7 @@ class Loss:
     searchable = True  # Whether the gradients are those of the reported value.
     # One row's worth of l2, by output, as outputs can have different units (a mean, a log scale).
     stiffnesses: tuple[float, ...] = ()
+    class_stiffness = 1.0
     max_step = np.inf
     # Derivatives below this, at unit weight, need not be told apart in histograms.
     negligible = 0.0
@@ -50,6 +52,10 @@ class Loss:
 
     def n_outputs(self, targets: NDArray[Any]) -> int:
         return 1
+
+    def strata(self, targets: NDArray[Any]) -> NDArray[Any] | None:
+        """Codes that a split of the rows should keep in proportion."""
+        return targets if targets.dtype.kind == "i" else None
 
     def fitted_to(
         self,
@@ -89,7 +95,7 @@ class Loss:
 
     def _stiffnesses(self, sample: Sample, base: Floats) -> Floats:
         if sample.has_classes:
-            return np.ones(len(base))
+            return np.full(len(base), self.class_stiffness)
         return average_curvatures(self, sample, base)
 
     def _stand_in(self, output: int) -> float:

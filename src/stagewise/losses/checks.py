@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from stagewise.losses.links import Link, apply_link
 from stagewise.losses.rows import Floats
 from stagewise.losses.start import Sample
 from stagewise.losses.tracing import ROW_BY_ROW
@@ -32,6 +33,25 @@ def agree(first: Floats, second: Floats) -> bool:
     return not finite.any() or np.allclose(first, second, 1e-6, 1e-7 * np.median(np.abs(first)))
 
 
+def check_link(link: str | Link, sample: Sample, base: Floats, unit: float) -> bool:
+    """Refuse a link that does not fit the scores; return whether it rises with them."""
+    centre = np.zeros(len(base)) if sample.has_classes else base
+    try:
+        predictions = np.asarray(apply_link(link, centre + np.c_[-1:2] * 1e-3 * unit))
+    except (ValueError, IndexError) as error:
+        raise ValueError(f"the link failed on n_scores={len(base)} ({error})") from error
+    wanted = (3, max(len(base), 2)) if sample.has_classes else (3, *predictions.shape[1:])
+    if predictions.shape != wanted:
+        what = (
+            "a probability for each row and class" if sample.has_classes else "a row for each row"
+        )
+        raise ValueError(f"the link must give {what}")
+    low, middle, high = predictions.reshape(3, -1)[:, -1]
+    if sample.has_classes and len(base) == 1 and not (low < high and np.isclose(middle, 0.5)):
+        raise ValueError("a score of 0 divides the classes, so the link must rise through ½ there")
+    return bool(low <= high)
+
+
 class Trial:
     """A function on evenly spaced rows. Targets and scores are held as (column, row)."""
 
@@ -51,7 +71,12 @@ class Trial:
         try:
             given = as_given(self.targets if targets is None else targets), as_given(scores)
             result = self._function(*given)
-        except (ValueError, IndexError) as error:
+        except (ValueError, IndexError, TypeError) as error:
+            if "truth value" in str(error) or "to Python scalars" in str(error):
+                raise TypeError(
+                    "the loss gets whole arrays, so Python's if, and, or, max, min and the math "
+                    "module cannot be used; write np.where, np.maximum, np.exp and so on"
+                ) from error
             raise ValueError(
                 f"the loss failed on y of shape {given[0].shape} and f of shape {given[1].shape} "
                 f"({str(error).strip()}); check n_scores, and note that {ROW_BY_ROW}"
@@ -73,6 +98,19 @@ class Trial:
         for part in slice(1), slice(len(whole) // 2, None):
             if not agree(whole[part], self.values(scores[:, part], self.targets[:, part])):
                 raise ValueError(ROW_BY_ROW)
+
+    def class_pull(self) -> float:
+        """How fast the loss falls as a row's score moves towards its class: 1 for log loss."""
+        count, codes = self._sample.n_outputs, self.targets[0]
+        towards = 2.0 * codes[None] - 1 if count == 1 else 1.0 * (codes == np.c_[:count])
+        falls = (self.values(-0.1 * towards) - self.values(0.1 * towards)) / 0.1
+        if not all(falls[codes == code].sum() > 0 for code in np.unique(codes)):
+            raise ValueError(
+                "the loss must fall as the score moves from 0 towards a row's class. y is 0 or 1 "
+                "(or a class code) and f is a raw score, not a probability: the margin is "
+                "(2 * y - 1) * f, and the probability is scipy.special.expit(f)"
+            )
+        return float(falls.mean())
 
     def is_of_residual(self) -> bool:
         sample = self._sample

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from stagewise.losses.base import LOG_STEP, Loss, read_columns
 from stagewise.losses.calculus import differentiate, where
-from stagewise.losses.checks import Trial, agree, as_given, checked_shape
+from stagewise.losses.checks import Trial, agree, as_given, check_link, checked_shape
 from stagewise.losses.expressions import Node, as_node, in_order, leaf
 from stagewise.losses.links import LINKS, Link, identity
 from stagewise.losses.regression import Quantile
@@ -79,8 +79,12 @@ class Custom(Loss):
             if not agree(trial.values(scattered), evaluate([value], trial.targets, scattered)[0]):
                 raise ValueError(ROW_BY_ROW)
             if not sample.has_classes and (pinball := _as_pinball(value)):
-                return pinball._with(link=link)._fitted(sample)
+                loss, base = pinball._with(link=link)._fitted(sample)
+                return loss._with(link_rises=check_link(link, sample, base, sample.spread)), base
 
+        # Penalties suit a loss of about log loss's size, and follow one that is far from it.
+        pull = trial.class_pull() if sample.has_classes else 1.0
+        pull = 1.0 if 0.25 <= pull <= 4 else pull
         is_logarithm = sample.has_classes or link == "exp"
         loss = self._with(
             link=link,
@@ -88,7 +92,8 @@ class Custom(Loss):
             of_residual=trial.is_of_residual(),
             in_target_units=start.tolist() == [sample.centre] and sample.centre not in (0, 0.5, 1),
             max_step=LOG_STEP if is_logarithm else np.inf,
-            negligible=0.01 if sample.has_classes else 0.0,
+            negligible=0.01 * pull if sample.has_classes else 0.0,
+            class_stiffness=pull,
         )
         probe = Probe(loss, sample)
         _check_finite(probe, start)
@@ -101,7 +106,14 @@ class Custom(Loss):
         base[base == 0] = 1e-15 * probe.unit
         _check_finite(probe, base)
         trial.check_gradients(trial.scores(base), _gradients(probe, trial), probe.unit)
-        return loss._with(smooth=_is_smooth(probe, base, by_hand=bool(self.derivatives))), base
+        if not probe.objective.gradients.any() and np.ptp(trial.values(trial.scores(base))):
+            raise ValueError(
+                "the loss has no slope at the starting scores, so it gives no direction"
+            )
+        is_smooth = _is_smooth(probe, base, by_hand=bool(self.derivatives))
+        return loss._with(
+            smooth=is_smooth, link_rises=check_link(link, sample, base, probe.unit)
+        ), base
 
     @np.errstate(all="ignore")
     def evaluation(
@@ -156,6 +168,8 @@ class Custom(Loss):
     def _link_for(self, sample: Sample) -> str | Link:
         if self.link is np.exp and not sample.has_classes:
             return "exp"
+        if self.link == "logistic" and not sample.has_classes:
+            return "share"
         if isinstance(self.link, str | _OwnLink):
             return self.link
         if self.link:

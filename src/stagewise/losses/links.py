@@ -50,6 +50,7 @@ def _mean_and_scale(scores: NDArray[np.float64]) -> NDArray[np.float64]:
 LINKS: dict[str, Link] = {
     "identity": identity,
     "logistic": logistic,
+    "share": lambda scores: logistic(scores)[:, 1],
     "softmax": softmax,
     "exp": lambda scores: np.exp(identity(scores)),
     "sorted": lambda scores: identity(np.sort(scores, axis=1)),

@@ -89,6 +89,9 @@ class Cox(Loss):
         self._refuse_rows((events != 0) & (events != 1), events, rule)
         return targets
 
+    def strata(self, targets: NDArray[Any]) -> NDArray[Any]:
+        return targets[:, 1].astype(np.int16)
+
     def evaluation(
         self, rows: LossRows, weights: Floats | None, groups: NDArray[np.int64] | None, team: Team
     ) -> Evaluation:

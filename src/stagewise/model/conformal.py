@@ -37,6 +37,10 @@ class _Conformal(Judged):
 class ConformalIntervals(_Conformal):
     def calibrate(self, X: Any, y: Any, *, offset: ArrayLike | None = None) -> Self:
         """Prepare `predict_interval` on rows that the model has never seen; returns the model."""
+        if self._fitted.loss == "Cox":
+            raise ValueError(
+                "a Cox model predicts relative risks, not times, so it has no intervals"
+            )
         table = as_table(X)
         low, high, unit = self._band(table, offset)
         targets = as_numbers(y, "y", table.n_rows)

@@ -34,6 +34,8 @@ class Regressor(_Numeric, ConformalIntervals):
         """R² of the predicted mean or middle quantile; for a Cox model, the concordance."""
         predicted, state = self.predict(X), self._fitted
         if state.loss == "Cox":
+            if sample_weight is not None:
+                raise ValueError("the concordance of a Cox model takes no sample_weight")
             time, event = losses.Cox().read_targets(y, "y", len(predicted)).T
             return float(losses.concordance(time, event, predicted))
         if predicted.ndim == 2 and state.link in ("sorted", "mean_and_scale"):

@@ -62,6 +62,13 @@ def prefetch(site: Site, span: Any, index: Any) -> None:
     site.call("llvm.prefetch.p0", _VOID, address, _INT(0), _INT(3), _INT(1))
 
 
+@primitive(lambda address: types.none)
+def prefetch_at(site: Site, address: Any) -> None:
+    """A hint for the second-level cache. The address need not be valid."""
+    pointer = site.builder.inttoptr(address, cgutils.voidptr_t)
+    site.call("llvm.prefetch.p0", _VOID, pointer, _INT(0), _INT(2), _INT(1))
+
+
 @primitive(lambda address, dtype: dtype.instance_type)
 def read_at(site: Site, address: Any, dtype: Any) -> Any:
     """The number at a raw address, so that one kernel reads arrays of any strides."""

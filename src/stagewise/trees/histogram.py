@@ -20,7 +20,7 @@ from stagewise.native.team import Job
 from stagewise.trees.partition import END, START, Partition
 
 BATCH = 2048  # Rows taken together: they stay in cache from one group of lanes to the next.
-AHEAD = 16
+AHEAD = 32
 _PASS_LANES = 16  # Their tallies fill the first-level cache.
 
 # One leaf's histogram for one panel is a piece. A large piece is shared out in parts, by stretch;

@@ -14,6 +14,7 @@ from stagewise.trees.forest import Forest
 
 BLOCK = 512  # Rows that go through a tree together.
 TASK_ROWS = 2 * BLOCK
+_CODED = 256  # Rows coded together, whose values stay in cache from column to column.
 _LANES = 128  # Rows at once, one to a byte: as many as stay in registers.
 _MOST_LANE_SPLITS = 255
 _TOGETHER = 8  # Trees whose values are added in one pass over the scores.
@@ -63,14 +64,17 @@ def walk_rows(work: Walk, task: int, worker: int) -> None:
     lines, end = work.lines[worker], min((task + 1) * TASK_ROWS, work.row_range[1])
     for start in range(task * TASK_ROWS, end, BLOCK):
         n_rows, first_row = min(BLOCK, end - start), work.row_range[0] + start
-        floats, integers = work.floats[worker][:n_rows], work.integers[worker]
+        for part in range(0, n_rows, _CODED):
+            floats = work.floats[worker][: min(_CODED, n_rows - part)]
+            for item in range(len(work.places)):
+                read_column(work.places[item], start + part, floats)
+                codes = lines[2 * item][part:]
+                find_bins(work.forest.coder, item, floats, work.integers[worker], codes)
         for item in range(len(work.places)):
-            read_column(work.places[item], start, floats)
-            find_bins(work.forest.coder, item, floats, integers, lines[2 * item])
             for lane in range(0, n_rows, _LANES):
-                codes = load(lines[2 * item], lane, _LANES) + 128
-                store(lines[2 * item], lane, codes)
-                store(lines[2 * item + 1], lane, codes + 1)  # The missing code becomes the least.
+                signed = load(lines[2 * item], lane, _LANES) + 128
+                store(lines[2 * item], lane, signed)
+                store(lines[2 * item + 1], lane, signed + 1)  # The missing code becomes the least.
         if n_rows == 1:
             _walk_one(work, lines, first_row)
         else:

@@ -80,16 +80,16 @@ class Line:
             self._measure_trial()
             return sign * np.add.reduce(self._sums)[:1] + lasso + ridge * distances  # type: ignore
 
-        size = 0.0
+        size = np.zeros(1)
         if curvature + ridge > 0 and longest > 0:
-            first, limit = np.array([sign * slope + lasso]), loss.max_step / longest
-            size = (
-                sign
-                * descend(slopes_at, first, -first / (curvature + ridge), limit, loss.smooth)[0]
-            )
-        self._distance[0] = pace.learning_rate * size
+            first, cap = np.array([sign * slope + lasso]), loss.max_step / longest
+            size = descend(slopes_at, first, -first / (curvature + ridge), 64 * cap, loss.smooth)
+            if size[0] > cap and slopes_at(2 * size)[0] <= 0:  # There is no finite minimiser.
+                size[0] = cap
+        step_size = float(sign * size[0])
+        self._distance[0] = pace.learning_rate * step_size
         self._go()
-        return float(size)
+        return step_size
 
 
 class LineSearch:

@@ -26,7 +26,10 @@ class Newton:
         self.n_rules, self._objective, self._pace = len(objective.scores), objective, pace
         self._make_trial, self._team = make_trial, team
         self._add = shard.adder(objective.scores, objective.scores)
-        self._before = objective.scores.copy() if is_guarded else None
+        self._is_guarded, self._by_row = is_guarded, shard.by_row
+        # One rule with capped values can be taken back, which saves a copy in every round.
+        can_undo = self.n_rules == 1 and objective.loss.max_step < np.inf
+        self._before = objective.scores.copy() if is_guarded and not can_undo else None
         self._loss = objective.update()
         self._values: list[Floats] = []
 
@@ -40,13 +43,16 @@ class Newton:
     def finish(self) -> tuple[float, dict[str, float]]:
         objective, rate, size = self._objective, self._pace.learning_rate, 1.0
         loss, scores = objective.update(), objective.scores
+        if self._is_guarded and not loss <= self._loss + 1e-12 * abs(self._loss):
+            before = self._before
+            if before is None:
+                before = scores - self._by_row(self._values[0] * rate)
+            self._line.direction[:, : scores.shape[1]] = (scores - before) / rate
+            scores[:] = before
+            objective.update()
+            size = self._line.step(self._values)
+            loss = objective.update()
         if self._before is not None:
-            if not loss <= self._loss + 1e-12 * abs(self._loss):
-                self._line.direction[:, : scores.shape[1]] = (scores - self._before) / rate
-                scores[:] = self._before
-                objective.update()
-                size = self._line.step(self._values)
-                loss = objective.update()
             self._before[:] = scores
         self._loss, self._values = loss, []
         return rate * size, {"train_loss": loss, "step_size": size}
