@@ -25,7 +25,8 @@ class NaiveGrower:
         self.ranks = np.where(np.isnan(X), self.n_cuts, ranks)
         self.terms = np.column_stack([gradients, curvatures, np.ones(len(X))])
         leaves, gains, level = [self.leaf(np.arange(len(X)), 0)], [], 0
-        while len(leaves) < self.max_leaves and level < self.max_depth:
+        whole_levels = np.floor(np.log2(self.max_leaves)) if self.growth == "symmetric" else np.inf
+        while len(leaves) < self.max_leaves and level < min(self.max_depth, whole_levels):
             is_open = [leaf["depth"] < self.max_depth for leaf in leaves]
             tables = np.array([leaf["gains"] for leaf in leaves]) * np.c_[is_open]
             cuts = tables.argmax(axis=1)

@@ -27,9 +27,7 @@ WEIGHTS_ARE_NOT_REPEATS = dict.fromkeys(
         AdaBoostClassifier(n_estimators=20),
         AdaBoostRegressor(n_estimators=20),
     ],
-    expected_failed_checks=lambda estimator: (
-        {} if isinstance(estimator, AdaBoostClassifier) else WEIGHTS_ARE_NOT_REPEATS
-    ),
+    expected_failed_checks=lambda _: WEIGHTS_ARE_NOT_REPEATS,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 
 from stagewise.binning.fields import VECTOR, Fields
 from stagewise.native.bundle import Bundle, Constant
+from stagewise.native.hashing import mix, uniform
 from stagewise.native.jit import inlined, kernel
 from stagewise.native.lanes import convert, every, largest, load, repeat, store, total, where
 from stagewise.native.maths import log
 from stagewise.trees.fixed_point import CURVATURE, GRADIENT
 
-RULES = np.dtype([("l1", "f8"), ("l2", "f8"), ("min_gain", "f8"), ("min_curvature", "i8")])
+RULES = np.dtype(
+    [("l1", "f8"), ("l2", "f8"), ("min_gain", "f8"), ("min_curvature", "i8"), ("key", "i8")]
+)
 CRITERIA = "gini", "entropy", "error"
 _GINI, _ENTROPY = 0, 1
 CUTS = 256
@@ -152,6 +155,8 @@ def score_class_cuts(
     if work.criterion != _GINI:
         store(spare, 0, parent)
         parent_purity = _purity(work, spare)
+    # In small leaves many features tie. Drawing among them keeps the trees from all being alike.
+    nudge = 1.0 + 1e-11 * uniform(mix(rules.key, curvature), field.feature)
     best, gain, previous_curvature, previous_count = 0.0, 0.0, -1, -1
     for cut in range(n_bins):
         below = sums[cut * width :]
@@ -172,5 +177,5 @@ def score_class_cuts(
                     store(spare, width, convert(load(whole, 0, width) - left, gains))
                     gain = _purity(work, spare) + _purity(work, spare[width:]) - parent_purity
                     gain = gain if gain > 1e-12 * curvature else 0.0  # Not mere rounding.
-        gains[cut], best = gain, max(best, gain)
+        gains[cut], best = gain * nudge, max(best, gain * nudge)
     return best

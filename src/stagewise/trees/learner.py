@@ -82,6 +82,7 @@ class TreeLearner:
             min(l2 * per_curvature, 2.0 ** (2 * bits - 4)),
             max(min_gain, _ROUNDING_GAIN * settings.exact),
             max(1, math.ceil(min_curvature * per_curvature)),
+            settings.seed ^ number << 32,
         )
         if bits not in self._growers:
             self._growers[bits] = prepare_growth(bits, *self._growth_parts)
