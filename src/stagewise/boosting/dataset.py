@@ -42,7 +42,7 @@ def starting_scores(
     base: NDArray[np.float64], n_rows: int, offset: NDArray[np.float64] | None
 ) -> NDArray[np.float64]:
     """Scores before any tree, as (output, row)."""
-    scores = np.repeat(base[:, None], n_rows, axis=1)
+    scores = np.full((len(base), n_rows), base[:, None])
     if offset is not None:
         scores += offset.T
     return scores

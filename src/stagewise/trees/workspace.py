@@ -37,7 +37,7 @@ def prepare_growth(
     at_once, n_slots = _budget(settings, max_leaves, 8 * n_words * fields.histogram_size)
     depth_order = int(settings.growth != "leafwise")
     if width > 1 and max_leaves < settings.max_leaves:
-        depth_order, at_once = -1, min(at_once, 2)
+        depth_order, at_once = -1, min(at_once, 4)
     quanta = aligned_zeros((n_rows * n_words,), np.int64)
     histograms = aligned_zeros((n_slots, fields.histogram_size * n_words), np.int64)
     permissions = _permissions(constraints, fields, float(settings.colsample), max_leaves, n_slots)
