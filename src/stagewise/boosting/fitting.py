@@ -163,9 +163,10 @@ def _shard(
 ) -> Shard:
     loss, n_outputs = objective.loss, len(objective.scores)
     if recipe.learner:
-        filler = Filler.of(features, recipe.learner.takes_missing)
         if earlier and isinstance(earlier.ensemble, Committee):
             filler = earlier.ensemble.filler
+        else:
+            filler = Filler.of(features, recipe.learner.takes_missing)
         target = LeastSquares(objective, in_common_units=True)
         return ForeignShard(features, filler, recipe.learner, target.examples)
     if any(recipe.monotone.values()) and not loss.link_rises:

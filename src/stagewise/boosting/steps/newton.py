@@ -12,7 +12,7 @@ from stagewise.native.team import Team
 
 
 class Newton:
-    """Takes leaf values as they come. If guarded, a round that raises the loss is searched."""
+    """Adds leaf values, capped. If guarded, a round that raises the loss is searched."""
 
     def __init__(
         self,
