@@ -23,7 +23,8 @@ from stagewise.native.bundle import Bundle
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_rewrites": True}
-_KERNEL_FOLDERS = "native", "binning", "losses", "trees", "boosting/steps"
+# Kernels call only into their own folder and those before it.
+_KERNEL_FOLDERS = "native", "losses", "binning", "trees", "boosting/steps"
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
@@ -84,7 +85,8 @@ class Entry:
         source = self._function
         function = FunctionType(source.__code__, source.__globals__ | self._callees)
         variant = repr([work.layout.name, *(callee.__name__ for callee in self._callees.values())])
-        key = hashlib.sha256(_build_key() + variant.encode()).hexdigest()[:16]
+        reach = max(map(_reach, [source, *self._callees.values()]))
+        key = hashlib.sha256(_build_key(reach) + variant.encode()).hexdigest()[:16]
         function.__qualname__ = f"{source.__name__}_{key}"
         signature = numba.void(work.layout, *[numba.int64] * self._n_integers)
         with event.install_listener("numba:compile", _NOTICE):
@@ -97,10 +99,16 @@ class Entry:
 entry = Entry
 
 
+def _reach(function: Callable[..., Any]) -> int:
+    """How many of the kernel folders a function can depend on."""
+    folder = "/".join(function.__module__.split(".")[1:-1])
+    return _KERNEL_FOLDERS.index(folder) + 1 if folder in _KERNEL_FOLDERS else len(_KERNEL_FOLDERS)
+
+
 @functools.cache
-def _build_key() -> bytes:
-    package = Path(__file__).parents[1]
-    files = sorted(file for name in _KERNEL_FOLDERS for file in (package / name).glob("*.py"))
+def _build_key(reach: int) -> bytes:
+    package, folders = Path(__file__).parents[1], _KERNEL_FOLDERS[:reach]
+    files = sorted(file for name in folders for file in (package / name).glob("*.py"))
     target = (numba.config.BOUNDSCHECK, numba.config.CPU_NAME, numba.config.CPU_FEATURES)
     return hashlib.sha256(b"".join(map(Path.read_bytes, files)) + repr(target).encode()).digest()
 
