@@ -40,6 +40,7 @@ class State:
     evidence: Evidence = field(default_factory=Evidence)
     adaboost: AdaBoostRun | None = None
     loss: str | None = None  # For gradient boosting, the name of its class.
+    quantiles: tuple[float, ...] = ()  # The levels, if the loss is for quantiles.
 
     @cached_property
     def predictor(self) -> Predictor | Committee:

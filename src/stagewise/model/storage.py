@@ -42,6 +42,7 @@ def write_model(state: State, path: str | os.PathLike[str]) -> None:
         "format_version": FORMAT_VERSION,
         "link": state.link,
         "loss": state.loss,
+        "quantiles": state.quantiles,
         "classes": None if state.classes is None else labels_to_state(state.classes),
         "schema": schema,
         "metadata": state.metadata,
@@ -104,6 +105,7 @@ def _read_archive(archive: zipfile.ZipFile) -> State:
         Evidence.from_state(header["evidence"], folders["evidence"]),
         None if header["adaboost"] is None else AdaBoostRun(**header["adaboost"]),
         header["loss"],
+        quantiles=tuple(map(float, header.get("quantiles", ()))),
     )
     ensemble.validate(state.schema.n_features)
     _validate(state)
