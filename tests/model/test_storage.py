@@ -114,7 +114,7 @@ def setting(field, value):
         ("ensemble/trees.npy", setting("n_splits", 4)),
         ("ensemble/trees.npy", setting("round", 5)),
         ("ensemble/leaves.npy", lambda leaves: leaves[1:]),
-        ("ensemble/leaves.npy", setting("value", np.inf)),
+        ("ensemble/values.npy", lambda values: values + np.inf),
         ("ensemble/base.npy", lambda base: base.astype(object)),  # Needs pickle.
         ("stagewise.json", {"link": "unknown"}),
     ],

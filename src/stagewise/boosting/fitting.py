@@ -22,6 +22,7 @@ from stagewise.boosting.shard import Floats, Shard
 from stagewise.boosting.steps import LeafSearch, LeastSquares, LineSearch, Newton, Pace
 from stagewise.boosting.stopping import EarlyStopping, Progress, Watch
 from stagewise.boosting.tree_shard import OVERFLOW, TreeShard
+from stagewise.boosting.wide_shard import WideShard
 from stagewise.data import Features, Schema
 from stagewise.losses import Loss, Objective
 from stagewise.native.team import Team
@@ -178,6 +179,11 @@ def _shard(
     # A few enormous weights must not raise the share of the whole that a leaf needs.
     share = recipe.trees.leaf_share * len(objective.targets) / objective.total_weight
     recipe = replace(recipe, trees=replace(recipe.trees, leaf_share=share))
+    if recipe.wide_leaves:
+        leaves = recipe.wide_leaves.model(objective, features, recipe.trees, team)
+        trees = tree_shard(recipe, schema, features, leaves.target, team)
+        trees.stiffnesses = loss.stiffnesses
+        return WideShard(trees, leaves)
     if step == "newton":
         shard = tree_shard(recipe, schema, features, objective, team)
         shard.stiffnesses = loss.stiffnesses
@@ -198,11 +204,11 @@ def _step(
 ) -> Step:
     trees, loss = recipe.trees, objective.loss
     pace = Pace(recipe.learning_rate, trees.l1, trees.l2, any(recipe.monotone.values()))
-    if not isinstance(shard, TreeShard):
+    if recipe.learner:
         return LineSearch(objective, make_trial(), shard, Pace(recipe.learning_rate), team)
     if name == "line_search":
         return LineSearch(objective, make_trial(), shard, pace, team)
-    if name == "leaf_search":
+    if name == "leaf_search" and isinstance(shard, TreeShard):
         return LeafSearch(objective, make_trial, shard, pace)
     return Newton(objective, make_trial, shard, pace, team, loss.may_overshoot and loss.searchable)
 

@@ -100,6 +100,8 @@ def _add_stage(stage: Stage, matrix: Any, scores: Floats) -> None:
 class ForeignShard:
     """`examples(output)` gives the targets and weights to fit; `member` wraps the estimator."""
 
+    is_wide = False
+
     def __init__(
         self,
         features: Features,

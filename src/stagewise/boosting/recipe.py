@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from stagewise.boosting.foreign import Committee, WeakLearner
 from stagewise.boosting.stopping import Progress
+from stagewise.boosting.wide_shard import WideLeaves
 from stagewise.data import Schema
 from stagewise.losses.links import Link
 from stagewise.trees.ensemble import Ensemble
@@ -33,6 +34,7 @@ class Recipe:
     # If given, only these rows shape the encodings and bins, so the possible splits can be counted.
     reserved_rows: NDArray[np.intp] | None = None
     n_jobs: int | None = None
+    wide_leaves: WideLeaves | None = None  # For Newton steps without constraints on values.
 
 
 class Fit(NamedTuple):

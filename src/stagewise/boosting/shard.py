@@ -44,6 +44,8 @@ class Target(Protocol):
 class Shard(Protocol):
     """Rows in one process, and the weak learner that is fitted to them."""
 
+    is_wide: bool  # Whether a cell has several values, and one rule makes a round.
+
     def fit(self, number: int, output: int) -> Rule:
         """Fit the model's rule `number` to the target as it stands."""
 

@@ -30,6 +30,8 @@ OVERFLOW = (
 class TreeShard:
     """`width` is the number of the target's outputs that one tree fits together."""
 
+    is_wide = False
+
     def __init__(
         self,
         features: Features,
@@ -74,19 +76,26 @@ class TreeShard:
     def adder(self, sources: Floats, targets: Floats) -> Adder:
         return self._adder(self.partition, sources, targets)
 
-    def follower(self, features: Features, scores: Floats) -> Callable[[Stage], None]:
+    def router(self, features: Features) -> tuple[Partition, Callable[[Stage], None]]:
+        """A partition of other rows, and a function that labels them with a stage's leaves."""
         codes = encode(features, self._bins, self._fields, self.team, training=False)
         partition = Partition.of(codes, len(self.partition.splits), self.team.size)
-        routing, add = (
-            Routing(partition, partition.splitter()),
-            self._adder(partition, scores, scores),
-        )
-        route = self.team.prepare(route_rows, routing, partition.n_stretches)
+        routing = Routing(partition, partition.splitter())
+        run = self.team.prepare(route_rows, routing, partition.n_stretches)
 
-        def follow(stage: Stage) -> None:
+        def route(stage: Stage) -> None:
             splits = stage.rule.model.splits
             partition.splits[: len(splits)], partition.n_splits[0] = splits, len(splits)
-            route()
+            run()
+
+        return partition, route
+
+    def follower(self, features: Features, scores: Floats) -> Callable[[Stage], None]:
+        partition, route = self.router(features)
+        add = self._adder(partition, scores, scores)
+
+        def follow(stage: Stage) -> None:
+            route(stage)
             add(int(stage.rule.output), stage.rule.values * stage.coefficient)
 
         return follow
@@ -104,12 +113,13 @@ class TreeShard:
         splits["feature"] = self._fields.table["feature"][coded["field"]]
         splits["threshold"] = self._bins.thresholds(splits["feature"], coded["last_bin"])
         leaves = np.zeros(len(splits) + len(trees), FITTED_LEAF)
+        values = np.zeros((0, 1))
         if rules:
-            leaves["value"] = np.concatenate([rule.values for rule in rules])
+            values = np.concatenate([rule.values for rule in rules]).reshape(len(leaves), -1)
             leaves["output"] = np.concatenate([np.full(len(r.values), r.output) for r in rules])
             leaves["n_rows"] = np.concatenate([rule.model.counts for rule in rules])
             leaves["curvature"] = np.concatenate([rule.model.curvatures for rule in rules])
-        return Ensemble(base, np.array(trees, FITTED_TREE), splits, leaves)
+        return Ensemble(base, np.array(trees, FITTED_TREE), splits, leaves, values)
 
     def _adder(self, partition: Partition, sources: Floats, targets: Floats) -> Adder:
         cells, current = np.zeros(len(partition.splits)), np.zeros(1, np.int64)

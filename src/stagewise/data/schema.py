@@ -49,6 +49,8 @@ class Schema:
     @classmethod
     def fit(cls, table: Table, guide: Guide, categorical: Any = None) -> tuple[Schema, Features]:
         """Learn the columns, and give features that are safe to train on."""
+        if isinstance(table, EncodedTable):
+            return table.schema, table.features
         declared = categorical_positions(categorical, table)
         if not isinstance(table, DenseTable):
             if declared:
@@ -106,6 +108,11 @@ class Schema:
             )
         ]
 
+    def credit(self, values: Array) -> Array:
+        """Amounts by feature, on the last axis, as amounts by column with the same sum."""
+        firsts = np.searchsorted(self.feature_columns, np.arange(self.n_columns))
+        return np.add.reduceat(values, firsts, axis=-1) if not self.is_plain else values
+
     def describe(self) -> list[ColumnReading]:
         readings = []
         for position, name in enumerate(self._column_names()):
@@ -149,6 +156,8 @@ class Schema:
         return self.names or [f"x{position}" for position in range(self.n_columns)]
 
     def _encode(self, table: Table, apply: Callable[[Encoder, Column], Array]) -> Features:
+        if isinstance(table, EncodedTable):
+            return table.features
         sources = match_columns(self.names, self.n_columns, table)
         if isinstance(table, SparseTable):
             for position, encoder in self._encoders.items():
@@ -175,6 +184,20 @@ class Schema:
                 blocks.append(encoded[stop])
             start = stop + 1
         return blocks
+
+
+class EncodedTable(Table):
+    """Rows whose features are known already, so that several fits can share them."""
+
+    def __init__(self, schema: Schema, features: Features) -> None:
+        n_rows = len(features[0]) if isinstance(features, list) else features.shape[0]
+        super().__init__((n_rows, schema.n_features), None)
+        self.schema, self.features = schema, features
+
+    def take(self, row_indices: Array) -> Table:
+        if not isinstance(self.features, list):
+            return EncodedTable(self.schema, self.features[row_indices])
+        return EncodedTable(self.schema, [block.take(row_indices, 0) for block in self.features])
 
 
 def _undeclared(column: Column, from_text_array: bool) -> Column:

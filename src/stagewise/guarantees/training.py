@@ -106,14 +106,14 @@ def _tree_certificate(
 ) -> Certificate:
     values = ensemble.base.copy()
     if len(ensemble.trees):
-        values = ensemble.contributions.copy()
+        values = ensemble.contributions[:, 0].copy()
         values[: ensemble.first_leaves[1]] += ensemble.base[0]
     return tree_certificate(margins, values, max(len(ensemble.trees), 1), max(n_splits, 1))
 
 
 def _stump_coefficients(ensemble: Ensemble) -> NDArray[np.float64]:
     """The model as a sum of distinct ±1 rules, the constant one among them."""
-    values, first_leaves = ensemble.contributions, ensemble.first_leaves
+    values, first_leaves = ensemble.contributions[:, 0], ensemble.first_leaves
     # A tree without a split has the same leaf on both sides.
     left, right = values[first_leaves[:-1]], values[first_leaves[1:] - 1]
     rules = np.unique(ensemble.splits[_RULE], return_inverse=True)[1]

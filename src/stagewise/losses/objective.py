@@ -78,6 +78,10 @@ class Objective:
             for size, exponents, count in self._totals[1 + 2 * output : 3 + 2 * output]
         ]
 
+    def all_magnitudes(self) -> NDArray[np.float64]:
+        """`magnitudes` as (output, gradient or curvature, sum or typical size)."""
+        return np.array([self.magnitudes(output) for output in range(len(self.scores))])
+
     def residuals(self) -> NDArray[np.float64]:
         """The negative gradients without weights, as (row, output)."""
         weighted = -self.gradients[:, : len(self.targets)]

@@ -137,8 +137,10 @@ class Certifying(Labelled):
         ensemble = self._trees.first_rounds(self._round_count(n_rounds))
         values, base, starts = ensemble.contributions, ensemble.base, ensemble.first_leaves[:-1]
         if len(base) == 1:
-            return float(abs(base[0]) + np.maximum.reduceat(abs(values), starts).sum())
-        highest, lowest, outputs = base.copy(), base.copy(), ensemble.leaves["output"][starts]
+            reach = np.append(1.0, np.maximum(-ensemble.ramps["least"], ensemble.ramps["greatest"]))
+            return float(abs(base[0]) + np.maximum.reduceat(abs(values) @ abs(reach), starts).sum())
+        highest, lowest = base.copy(), base.copy()
+        outputs = ensemble.leaves["output"][starts, None] + np.arange(values.shape[1])
         np.add.at(highest, outputs, np.maximum.reduceat(values, starts))
         np.add.at(lowest, outputs, np.minimum.reduceat(values, starts))
         # The furthest that one class can get ahead of another.

@@ -24,7 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_rewrites": True}
 # Kernels call only into their own folder and those before it.
-_KERNEL_FOLDERS = "native", "losses", "binning", "trees", "boosting/steps"
+_KERNEL_FOLDERS = "native", "losses", "binning", "trees", "boosting/steps", "boosting/leaves"
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
@@ -99,7 +99,7 @@ class Entry:
 entry = Entry
 
 
-def _reach(function: Callable[..., Any]) -> int:
+def _reach(function: object) -> int:
     """How many of the kernel folders a function can depend on."""
     folder = "/".join(function.__module__.split(".")[1:-1])
     return _KERNEL_FOLDERS.index(folder) + 1 if folder in _KERNEL_FOLDERS else len(_KERNEL_FOLDERS)

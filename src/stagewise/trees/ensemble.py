@@ -1,12 +1,14 @@
 """A fitted sum of trees, as flat arrays that prediction, inspection and saving all read."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stagewise.data import Features
+from stagewise.trees.ramps import MOST_RAMPS, NO_RAMPS, RAMP, ramp_values
 from stagewise.trees.settings import MOST_LEAVES
 
 # A tree's split j moves the rows of `leaf` whose feature is above the threshold to leaf j + 1.
@@ -19,26 +21,30 @@ FITTED_SPLIT = np.dtype(
         ("gain", "<f8"),
     ]
 )
-# A leaf adds to one score. All leaves of a tree share it, unless they vote for different classes.
-FITTED_LEAF = np.dtype(
-    [("value", "<f8"), ("output", "<i4"), ("n_rows", "<i8"), ("curvature", "<f8")]
-)
+# All leaves of a tree share their output, unless they vote for different classes.
+FITTED_LEAF = np.dtype([("output", "<i4"), ("n_rows", "<i8"), ("curvature", "<f8")])
 FITTED_TREE = np.dtype([("n_splits", "<i4"), ("round", "<i4"), ("coefficient", "<f8")])
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Scores are `base` plus, for every tree, its coefficient times the row's leaf's value."""
+    """Scores are `base` plus, for every tree, its coefficient times the row's leaf's value.
+
+    A plain leaf has one value, for its output. A vector leaf has one for every score. With
+    `ramps`, a leaf is linear: it has a constant, and then a slope for each ramp.
+    """
 
     base: NDArray[np.float64]  # One per output.
     trees: NDArray[np.void]
     splits: NDArray[np.void]
     leaves: NDArray[np.void]
+    values: NDArray[np.float64]  # (leaf, width)
+    ramps: NDArray[np.void] = field(default_factory=NO_RAMPS.copy)
 
     @classmethod
     def constant(cls, base: NDArray[np.float64]) -> "Ensemble":
-        parts = (np.zeros(0, dtype) for dtype in (FITTED_TREE, FITTED_SPLIT, FITTED_LEAF))
-        return cls(base, *parts)
+        trees, splits, leaves = (np.zeros(0, d) for d in (FITTED_TREE, FITTED_SPLIT, FITTED_LEAF))
+        return cls(base, trees, splits, leaves, np.zeros((0, 1)))
 
     @property
     def n_rounds(self) -> int:
@@ -55,19 +61,24 @@ class Ensemble:
 
     @cached_property
     def contributions(self) -> NDArray[np.float64]:
-        """What each leaf adds to its score."""
+        """The leaves' values times their trees' coefficients."""
         coefficients = np.repeat(self.trees["coefficient"], self.trees["n_splits"] + 1)
-        return self.leaves["value"] * coefficients  # type: ignore[no-any-return]
+        return self.values * coefficients[:, None]  # type: ignore[no-any-return]
+
+    def ramp_values(self, features: Features) -> NDArray[np.float64]:
+        """What a linear leaf's values are multiplied by, as (width, row)."""
+        return ramp_values(self.ramps, features)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {part.name: getattr(self, part.name) for part in fields(self)}
 
     def part(self, start: int, end: int) -> "Ensemble":
         """The trees from `start` up to `end`."""
         end = min(end, len(self.trees))
         splits = slice(self.first_splits[start], self.first_splits[end])
         leaves = slice(self.first_leaves[start], self.first_leaves[end])
-        return Ensemble(self.base, self.trees[start:end], self.splits[splits], self.leaves[leaves])
+        by_leaf = self.leaves[leaves], self.values[leaves]
+        return Ensemble(self.base, self.trees[start:end], self.splits[splits], *by_leaf, self.ramps)
 
     def first_rounds(self, n_rounds: int) -> "Ensemble":
         return self.part(0, int(np.searchsorted(self.trees["round"], n_rounds)))
@@ -75,29 +86,40 @@ class Ensemble:
     def extended(self, more: "Ensemble") -> "Ensemble":
         """These trees followed by those of `more`."""
         own, other = self.arrays(), more.arrays()
-        joined = {name: np.concatenate([own[name], other[name]]) for name in own if name != "base"}
-        return Ensemble(self.base, **joined)
+        names = "trees", "splits", "leaves", "values"
+        return replace(self, **{name: np.concatenate([own[name], other[name]]) for name in names})
 
     def validate(self, n_features: int) -> None:
         """Raise ValueError unless every index is safe for kernels, which check none."""
         trees, splits = self.trees, self.splits
-        expected = np.float64, FITTED_TREE, FITTED_SPLIT, FITTED_LEAF
+        expected = np.float64, FITTED_TREE, FITTED_SPLIT, FITTED_LEAF, np.float64, RAMP
         for (name, array), dtype in zip(self.arrays().items(), expected, strict=True):
-            _require(array.dtype == dtype and array.ndim == 1, name)
+            _require(array.dtype == dtype and array.ndim == 1 + (name == "values"), name)
         sizes = trees["n_splits"]
         _require(np.all((sizes >= 0) & (sizes < MOST_LEAVES)), "tree sizes")
         _require(self.first_splits[-1] == len(splits), "splits")
-        _require(self.first_leaves[-1] == len(self.leaves), "leaves")
+        _require(self.first_leaves[-1] == len(self.leaves) == len(self.values), "leaves")
         _require(np.isin(np.diff(trees["round"], prepend=-1), (0, 1)).all(), "rounds")
         _require(np.all(trees["round"] >= 0), "rounds")
-        outputs = self.leaves["output"]
-        _require(np.all((outputs >= 0) & (outputs < len(self.base))), "outputs")
+        self._validate_leaves(n_features)
         numbers = np.arange(len(splits)) - np.repeat(self.first_splits[:-1], sizes)
         _require(np.all((splits["leaf"] >= 0) & (splits["leaf"] <= numbers)), "leaf numbers")
         _require(np.all((splits["feature"] >= 0) & (splits["feature"] < n_features)), "features")
         _require(not np.isnan(splits["threshold"]).any(), "thresholds")
         _require(splits["missing_left"].view(np.uint8).max(initial=0) <= 1, "directions")
         _require(np.isfinite(self.base).all() and np.isfinite(self.contributions).all(), "values")
+
+    def _validate_leaves(self, n_features: int) -> None:
+        outputs, ramps, width = self.leaves["output"], self.ramps, self.values.shape[1]
+        if len(ramps):
+            _require(len(self.base) == 1 and width - 1 == len(ramps) <= MOST_RAMPS, "slopes")
+        else:
+            _require(width in (1, len(self.base)), "values")
+        n_outputs = len(self.base) if width == 1 else 1
+        _require(np.all((outputs >= 0) & (outputs < n_outputs)), "outputs")
+        _require(np.all((ramps["feature"] >= 0) & (ramps["feature"] < n_features)), "ramps")
+        _require(all(np.isfinite(ramps[name]).all() for name in RAMP.names or ()), "ramps")
+        _require(np.all((ramps["scale"] > 0) & (ramps["least"] <= ramps["greatest"])), "ramps")
 
 
 def _require(holds: Any, what: str) -> None:

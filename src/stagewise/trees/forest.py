@@ -10,6 +10,8 @@ from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry, inlined
 from stagewise.trees.ensemble import Ensemble
 
+BLOCK = 512  # Rows that go through a tree together.
+TOGETHER = 8  # Trees whose values are added in one pass over the scores.
 MOST_CONDITIONS = 8
 _MOST_EDGES = MISSING - 1
 

@@ -11,8 +11,9 @@ from stagewise.binning.columns import locate_columns
 from stagewise.data import Features
 from stagewise.native.team import Team, thread_count
 from stagewise.trees.ensemble import Ensemble
-from stagewise.trees.forest import Forest
-from stagewise.trees.walk import BLOCK, TASK_ROWS, Walk, walk_rows
+from stagewise.trees.forest import BLOCK, Forest
+from stagewise.trees.walk import TASK_ROWS, Walk, walk_rows
+from stagewise.trees.wide_sums import WideSums
 
 _WORK_PER_THREAD = 1 << 19  # Rows times trees and features: about half a millisecond.
 _WORK_PER_PIECE = 1 << 34  # Rows times nodes: about a tenth of a second.
@@ -36,7 +37,9 @@ class Predictor:
         """Each row's leaf in each tree, as (tree, row)."""
         n_trees, numbers = len(self._forest.trees), self._forest.entry_leaves.astype(np.float64)
         leaves = np.zeros((n_trees, n_rows))
-        self._run(features, numbers, self._forest.entry_trees, leaves, n_jobs)
+        self._run(
+            features, numbers, self._forest.entry_trees, WideSums.none(n_trees), leaves, n_jobs
+        )
         return leaves.astype(np.int32)
 
     def add_in_turn(
@@ -45,13 +48,21 @@ class Predictor:
         """As `add_scores`, pausing after each round."""
         ensemble, rows = self._ensemble, np.arange(scores.shape[1])
         ends_round = np.diff(ensemble.trees["round"], append=ensemble.n_rounds) > 0
+        factors = ensemble.ramp_values(features).T if len(ensemble.ramps) else None
         step = max(8, _LEAVES_AT_ONCE // len(rows))
         for first in range(0, len(ensemble.trees), step):
             part = ensemble.part(first, first + step)
             for tree, leaves in enumerate(Predictor(part).leaves(features, len(rows), n_jobs)):
                 own = slice(*part.first_leaves[tree : tree + 2])
                 outputs, added = part.leaves["output"][own], part.contributions[own][leaves]
-                scores[(outputs[leaves], rows) if np.ptp(outputs) else outputs[0]] += added
+                if factors is not None:
+                    scores[0] += np.einsum("rw,rw->r", added, factors)
+                elif added.shape[1] > 1:
+                    scores += added.T
+                else:
+                    scores[(outputs[leaves], rows) if np.ptp(outputs) else outputs[0]] += added[
+                        :, 0
+                    ]
                 if ends_round[first + tree]:
                     yield
 
@@ -74,30 +85,44 @@ class Predictor:
         return result
 
     @cached_property
-    def _entries(self) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    def _entries(self) -> tuple[NDArray[np.float64], NDArray[np.int64], WideSums]:
         ensemble, forest = self._ensemble, self._forest
         leaves = ensemble.first_leaves[forest.entry_trees] + forest.entry_leaves
-        return ensemble.contributions[leaves], ensemble.leaves["output"][leaves].astype(np.int64)
+        outputs = ensemble.leaves["output"][leaves].astype(np.int64)
+        return ensemble.contributions[leaves, 0], outputs, WideSums.of(ensemble, leaves)
 
     def _few_rows_kit(self, n_features: int) -> tuple[Any, Any, Any, Callable[..., None]]:
         buffer = np.empty((min(BLOCK, 1 + _FEW_ROWS_CELLS // n_features), n_features))
         scores = np.empty((len(self._ensemble.base), len(buffer)))
-        work = Walk.of(self._forest, *self._entries, scores, 1)
-        work.places[:] = locate_columns([buffer])[self._forest.features]
+        values, outputs, wide = self._entries
+        work = Walk.of(self._forest, values, outputs, wide.for_threads(1), scores)
+        work.places[:] = locate_columns([buffer])[self._used(wide)]
         return buffer, scores.T, work.row_range, walk_rows.bind(work)
 
-    def _run(self, features: Features, values: Any, outputs: Any, scores: Any, n_jobs: Any) -> None:
+    def _used(self, wide: WideSums) -> NDArray[np.int64]:
+        return np.append(self._forest.features, wide.ramps["feature"])
+
+    def _run(
+        self,
+        features: Features,
+        values: Any,
+        outputs: Any,
+        wide: WideSums,
+        scores: Any,
+        n_jobs: Any,
+    ) -> None:
         n_rows, forest = scores.shape[1], self._forest
         worth = n_rows * (len(forest.trees) + 4 * len(forest.features)) // _WORK_PER_THREAD
         n_threads = min(worth, thread_count(n_jobs)) if worth > 1 else 1
-        work = Walk.of(self._forest, values, outputs, scores, n_threads)
+        work = Walk.of(forest, values, outputs, wide.for_threads(n_threads), scores)
         with Team(n_threads) as team:
-            for first_row, count, places in self._dense_pieces(features, n_rows):
+            for first_row, count, places in self._dense_pieces(features, n_rows, self._used(wide)):
                 work.places[:], work.row_range[:] = places, (first_row, count)
                 team.run(walk_rows, work, -(-count // TASK_ROWS))
 
-    def _dense_pieces(self, features: Features, n_rows: int) -> Iterator[tuple[int, int, Any]]:
-        used = self._forest.features
+    def _dense_pieces(
+        self, features: Features, n_rows: int, used: NDArray[np.int64]
+    ) -> Iterator[tuple[int, int, Any]]:
         if isinstance(features, list):
             # Between pieces, Python can notice Ctrl-C.
             step = TASK_ROWS * (8 + _WORK_PER_PIECE // (TASK_ROWS * (1 + len(self._forest.nodes))))

@@ -10,23 +10,23 @@ from stagewise.binning.columns import read_column
 from stagewise.native.bundle import Bundle, aligned_zeros
 from stagewise.native.jit import entry, inlined, kernel
 from stagewise.native.lanes import load, repeat, store, where
-from stagewise.trees.forest import Forest
+from stagewise.trees.forest import BLOCK, TOGETHER, Forest
+from stagewise.trees.wide_sums import WideSums, add_wide_leaf, add_wide_trees, finish_wide
 
-BLOCK = 512  # Rows that go through a tree together.
 TASK_ROWS = 2 * BLOCK
 _CODED = 256  # Rows coded together, whose values stay in cache from column to column.
 _LANES = 128  # Rows at once, one to a byte: as many as stay in registers.
 _MOST_LANE_SPLITS = 255
-_TOGETHER = 8  # Trees whose values are added in one pass over the scores.
 
 
 class Walk(Bundle):
     forest: Forest
     values: NDArray[np.float64]  # For each entry, what it adds
     outputs: NDArray[np.int64]  # and to which score.
+    wide: WideSums  # For the trees whose leaves have several values, which come last in `order`.
     is_voting: int  # Whether a tree's entries can differ in their score.
     order: NDArray[np.int64]  # Of the trees. Each score still gets its own in their first order.
-    places: NDArray[np.int64]  # For each of the coder's lists.
+    places: NDArray[np.int64]  # For each of the coder's lists, and then for each ramp.
     scores: NDArray[np.float64]  # (output, row)
     row_range: NDArray[np.int64]  # The places' first row among the scores, and their row count.
     lines: NDArray[np.int8]  # The rest is working memory, by worker.
@@ -37,17 +37,19 @@ class Walk(Bundle):
     first_entries: NDArray[np.int64]  # and counted from here.
 
     @classmethod
-    def of(cls, forest: Forest, values: Any, outputs: Any, scores: Any, n_threads: int) -> "Walk":
-        n_lists = len(forest.features)
+    def of(cls, forest: Forest, values: Any, outputs: Any, wide: WideSums, scores: Any) -> "Walk":
+        n_lists, n_threads = len(forest.features), len(wide.sums)
         is_voting = bool(np.any(np.diff(outputs)[np.diff(forest.entry_trees) == 0]))
-        keys = aligned_zeros((n_threads, _TOGETHER * BLOCK), np.uint8)
+        ranks = np.where(wide.is_wide, len(scores), outputs[forest.trees["first_entry"]])
+        keys = aligned_zeros((n_threads, TOGETHER * BLOCK), np.uint8)
         return cls(
             forest,
             values,
             outputs,
+            wide,
             is_voting,
-            order=np.argsort(outputs[forest.trees["first_entry"]] * (not is_voting), kind="stable"),
-            places=np.zeros((n_lists, 3), np.int64),
+            order=np.argsort(ranks * (not is_voting), kind="stable"),
+            places=np.zeros((n_lists + len(wide.ramps), 3), np.int64),
             scores=scores,
             row_range=np.zeros(2, np.int64),
             lines=aligned_zeros((n_threads, 2 * n_lists + 1, BLOCK + 64), np.int8),
@@ -55,30 +57,34 @@ class Walk(Bundle):
             integers=np.empty((n_threads, BLOCK), np.int32),
             keys=keys,
             key_words=keys.view(np.uint32),
-            first_entries=aligned_zeros((n_threads, 2 * _TOGETHER), np.int64),
+            first_entries=aligned_zeros((n_threads, 2 * TOGETHER), np.int64),
         )
 
 
 @entry
 def walk_rows(work: Walk, task: int, worker: int) -> None:
     lines, end = work.lines[worker], min((task + 1) * TASK_ROWS, work.row_range[1])
+    n_lists = len(work.forest.features)
     for start in range(task * TASK_ROWS, end, BLOCK):
         n_rows, first_row = min(BLOCK, end - start), work.row_range[0] + start
         for part in range(0, n_rows, _CODED):
             floats = work.floats[worker][: min(_CODED, n_rows - part)]
-            for item in range(len(work.places)):
+            for item in range(n_lists):
                 read_column(work.places[item], start + part, floats)
                 codes = lines[2 * item][part:]
                 find_bins(work.forest.coder, item, floats, work.integers[worker], codes)
-        for item in range(len(work.places)):
+        for item in range(n_lists):
             for lane in range(0, n_rows, _LANES):
                 signed = load(lines[2 * item], lane, _LANES) + 128
                 store(lines[2 * item], lane, signed)
                 store(lines[2 * item + 1], lane, signed + 1)  # The missing code becomes the least.
         if n_rows == 1:
-            _walk_one(work, lines, first_row)
+            _walk_one(work, worker, first_row)
         else:
             _walk_block(work, worker, first_row, n_rows)
+        if work.wide.width:
+            floats, places = work.floats[worker][:n_rows], work.places[n_lists:]
+            finish_wide(work.wide, worker, places, start, floats, work.scores, first_row)
 
 
 @inlined
@@ -87,19 +93,23 @@ def _next_node(node: Any, lines: Any, row: int) -> Any:
 
 
 @inlined
-def _walk_one(work: Walk, lines: Any, row: int) -> None:
+def _walk_one(work: Walk, worker: int, row: int) -> None:
+    lines = work.lines[worker]
     for number in range(len(work.forest.trees)):
         tree, at = work.forest.trees[number], 0
         for _ in range(tree.depth):
             at = _next_node(work.forest.nodes[tree.first_node + at], lines, 0)
         reached = tree.first_entry + at - tree.n_splits
-        work.scores[work.outputs[reached], row] += work.values[reached]
+        if work.wide.width and work.wide.is_wide[number]:
+            add_wide_leaf(work.wide, worker, 0, reached)
+        else:
+            work.scores[work.outputs[reached], row] += work.values[reached]
 
 
 @inlined
 def _walk_block(work: Walk, worker: int, first_row: int, n_rows: int) -> None:
     forest, lines, reached = work.forest, work.lines[worker], work.integers[worker][:n_rows]
-    n_waiting, output = 0, 0
+    n_waiting, output = 0, 0  # An output of -1 stands for the wide sums.
     for turn in range(len(work.order)):
         number = work.order[turn]
         tree = forest.trees[number]
@@ -107,12 +117,11 @@ def _walk_block(work: Walk, worker: int, first_row: int, n_rows: int) -> None:
         n_steps = tree.n_conditions or tree.n_splits
         in_lanes = tree.n_splits <= _MOST_LANE_SPLITS and 2 * n_steps < n_rows * tree.depth
         can_wait = in_lanes and not work.is_voting
-        if n_waiting == _TOGETHER or (
-            n_waiting and not (can_wait and work.outputs[first_entry] == output)
-        ):
-            _add_waiting(work, worker, n_waiting, work.scores[output][first_row:][:n_rows])
+        own_output = -1 if work.wide.is_wide[number] else work.outputs[first_entry]
+        if n_waiting == TOGETHER or (n_waiting and not (can_wait and own_output == output)):
+            _flush(work, worker, n_waiting, output, first_row, n_rows)
             n_waiting = 0
-        keys, output = work.keys[worker][n_waiting * BLOCK :], work.outputs[first_entry]
+        keys, output = work.keys[worker][n_waiting * BLOCK :], own_output
         if not in_lanes:
             _follow_nodes(nodes, tree.depth, lines, reached)
         elif tree.n_conditions:
@@ -126,18 +135,30 @@ def _walk_block(work: Walk, worker: int, first_row: int, n_rows: int) -> None:
             continue
         for row in range(n_rows):
             own = first_entry + (keys[row] if in_lanes else reached[row] - tree.n_splits)
-            work.scores[work.outputs[own], first_row + row] += work.values[own]
-    _add_waiting(work, worker, n_waiting, work.scores[output][first_row:][:n_rows])
+            if work.wide.width and output < 0:
+                add_wide_leaf(work.wide, worker, row, own)
+            else:
+                work.scores[work.outputs[own], first_row + row] += work.values[own]
+    _flush(work, worker, n_waiting, output, first_row, n_rows)
 
 
 @kernel
+def _flush(work: Walk, worker: int, n_trees: int, output: int, first_row: int, n_rows: int) -> None:
+    if work.wide.width and output < 0:
+        firsts = work.first_entries[worker][:n_trees]
+        add_wide_trees(work.wide, worker, firsts, work.keys[worker], n_rows)
+    else:
+        _add_waiting(work, worker, n_trees, work.scores[output][first_row:][:n_rows])
+
+
+@inlined
 def _add_waiting(work: Walk, worker: int, n_trees: int, scores: Any) -> None:
     """Loads are the limit here, so four rows' sums stay in registers from tree to tree."""
     words, firsts = work.key_words[worker], work.first_entries[worker]
-    n_grouped = len(scores) & -4 if n_trees == _TOGETHER else 0
+    n_grouped = len(scores) & -4 if n_trees == TOGETHER else 0
     for row in range(0, n_grouped, 4):
         one, two, three, four = scores[row], scores[row + 1], scores[row + 2], scores[row + 3]
-        for tree in range(_TOGETHER):
+        for tree in range(TOGETHER):
             values, word = work.values[firsts[tree] :], words[(tree * BLOCK + row) >> 2]
             one, two = one + values[word & 255], two + values[word >> 8 & 255]
             three, four = three + values[word >> 16 & 255], four + values[word >> 24]

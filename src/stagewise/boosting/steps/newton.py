@@ -23,12 +23,13 @@ class Newton:
         team: Team,
         is_guarded: bool,
     ) -> None:
-        self.n_rules, self._objective, self._pace = len(objective.scores), objective, pace
+        self.n_rules = 1 if shard.is_wide else len(objective.scores)
+        self._objective, self._pace = objective, pace
         self._make_trial, self._team = make_trial, team
         self._add = shard.adder(objective.scores, objective.scores)
-        self._is_guarded, self._by_row = is_guarded, shard.by_row
+        self._is_guarded, self._by_row, self._is_wide = is_guarded, shard.by_row, shard.is_wide
         # One rule with capped values can be taken back, which saves a copy in every round.
-        can_undo = self.n_rules == 1 and objective.loss.max_step < np.inf
+        can_undo = self.n_rules == 1 and not shard.is_wide and objective.loss.max_step < np.inf
         self._before = objective.scores.copy() if is_guarded and not can_undo else None
         self._loss = objective.update()
         self._values: list[Floats] = []
@@ -50,7 +51,8 @@ class Newton:
             self._line.direction[:, : scores.shape[1]] = (scores - before) / rate
             scores[:] = before
             objective.update()
-            size = self._line.step(self._values)
+            by_output = np.concatenate(self._values, axis=1).T if self._is_wide else self._values
+            size = self._line.step(list(by_output[: len(scores)]))
             loss = objective.update()
         if self._before is not None:
             self._before[:] = scores
