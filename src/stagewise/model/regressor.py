@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from stagewise import losses
 from stagewise.boosting.metrics import METRICS
 from stagewise.data import as_numbers, as_weights, group_codes
-from stagewise.model.base import Model
 from stagewise.model.conformal import ConformalIntervals
+from stagewise.model.explaining import Explaining
 
 
-class _Numeric(Model):
+class _Numeric(Explaining):
     """`offset` is added to the raw scores, and `n_rounds` stops at an earlier round."""
 
     def predict(

@@ -13,6 +13,7 @@ from stagewise.boosting.foreign import Committee
 from stagewise.boosting.preparation import predictor_for
 from stagewise.boosting.recipe import Fit
 from stagewise.data import Schema
+from stagewise.explanation import Explainer
 from stagewise.guarantees import Evidence
 from stagewise.losses.links import Link
 from stagewise.trees.ensemble import Ensemble
@@ -45,6 +46,11 @@ class State:
     @cached_property
     def predictor(self) -> Predictor | Committee:
         return predictor_for(self.ensemble)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        assert isinstance(self.ensemble, Ensemble)
+        return Explainer(self.ensemble)
 
     def as_fit(self) -> Fit:
         return Fit(self.schema, self.ensemble, self.history, self.link)

@@ -1,0 +1,143 @@
+"""Add up trees' Shapley values for blocks of rows.
+
+A tree that asks few distinct questions, as symmetric trees do, can be explained once for every
+pattern of answers. Rows then look their values up in that table.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.binning.coder import find_bins
+from stagewise.binning.columns import read_column
+from stagewise.explanation.paths import Paths
+from stagewise.explanation.shapley import LANES, Scratch, ascend, descend
+from stagewise.native.bundle import Bundle
+from stagewise.native.jit import entry, inlined, kernel
+from stagewise.native.lanes import load, store, total
+from stagewise.trees.forest import _condition_of
+from stagewise.trees.walk import _answer
+
+NO_TABLE = -1
+FACTORS = 8  # One for a linear leaf's constant, and one for each possible ramp.
+
+
+class Summing(Bundle):
+    paths: Paths
+    scratch: Scratch
+    tree_range: NDArray[np.int64]  # The first tree to add, and the end.
+    row_range: NDArray[np.int64]  # The places' first row, their row count, and a task's.
+    places: NDArray[np.int64]  # For each of the coder's lists.
+    totals: NDArray[np.float64]  # (row, feature, output)
+    factors: NDArray[np.float64]  # (column of a linear leaf, row); empty without ramps.
+    row_factors: NDArray[np.float64]  # The same as (row, FACTORS).
+    tables: NDArray[np.float64]  # Each is (pattern, slot, column).
+    table_starts: NDArray[np.int64]  # For each tree,
+    table_widths: NDArray[np.int64]  # and its count of columns.
+    pattern_lines: NDArray[np.int8]  # (bit, pattern)
+    questions: NDArray[np.void]  # The rest is working memory, by worker.
+    lines: NDArray[np.int8]
+    floats: NDArray[np.float64]
+    integers: NDArray[np.int32]
+    patterns: NDArray[np.uint8]
+
+
+@entry
+def fill_table(work: Summing, task: int, worker: int) -> None:
+    paths, number = work.paths, work.tree_range[0] + task
+    if work.table_starts[number] == NO_TABLE:
+        return
+    tree, n_slots = paths.forest.trees[number], paths.outlines[number].n_slots
+    nodes, questions = paths.forest.nodes[tree.first_node :], work.questions[worker]
+    conditions, n_patterns = paths.forest.conditions[number], 1 << tree.n_conditions
+    for split in range(tree.n_splits):
+        questions[split].line = _condition_of(nodes, conditions, tree.n_conditions, split)
+    table, width = work.tables[work.table_starts[number] :], work.table_widths[number]
+    credits = work.scratch.credits[worker]
+    for first in range(0, n_patterns, LANES):
+        descend(paths, number, questions, work.pattern_lines, first, work.scratch, worker)
+        for column in range(width):
+            is_used = column < paths.outlines[number].width
+            if is_used:
+                ascend(paths, number, column, work.factors, 0, 0, work.scratch, worker)
+            for lane in range(min(LANES, n_patterns - first)):
+                own = table[(first + lane) * n_slots * width + column :]
+                for slot in range(n_slots):
+                    own[slot * width] = credits[slot * LANES + lane] if is_used else 0.0
+
+
+@entry
+def add_trees(work: Summing, task: int, worker: int) -> None:
+    """Each row gets the trees in order, so the division into tasks cannot change its sums."""
+    forest, lines, start = work.paths.forest, work.lines[worker], task * work.row_range[2]
+    n_rows, first_row = min(work.row_range[2], work.row_range[1] - start), work.row_range[0] + start
+    floats = work.floats[worker][:n_rows]
+    for item in range(len(work.places)):
+        read_column(work.places[item], start, floats)
+        find_bins(forest.coder, item, floats, work.integers[worker], lines[2 * item])
+        for lane in range(0, n_rows, LANES):
+            signed = load(lines[2 * item], lane, LANES) + 128
+            store(lines[2 * item], lane, signed)
+            store(lines[2 * item + 1], lane, signed + 1)
+    for number in range(work.tree_range[0], work.tree_range[1]):
+        tree = forest.trees[number]
+        if work.table_starts[number] != NO_TABLE:
+            conditions = forest.conditions[number][: tree.n_conditions]
+            patterns = work.patterns[worker]
+            _answer(forest.nodes[tree.first_node :], conditions, lines, n_rows, patterns)
+            _look_up(work, number, patterns[:n_rows], first_row)
+        elif tree.n_splits:
+            _work_out(work, number, first_row, n_rows, worker)
+
+
+@inlined
+def _work_out(work: Summing, number: int, first_row: int, n_rows: int, worker: int) -> None:
+    paths, scratch, outline = work.paths, work.scratch, work.paths.outlines[number]
+    nodes = paths.forest.nodes[paths.forest.trees[number].first_node :]
+    features, credits = paths.slot_features[outline.first_split :], scratch.credits[worker]
+    n_factors = outline.width if len(work.factors) else 0
+    for first in range(0, n_rows, LANES):
+        row, n_lanes = first_row + first, min(LANES, n_rows - first)
+        descend(paths, number, nodes, work.lines[worker], first, scratch, worker)
+        for column in range(1 if n_factors else outline.width):
+            ascend(paths, number, column, work.factors, n_factors, row, scratch, worker)
+            output = outline.output + column
+            for slot in range(outline.n_slots):
+                feature = features[slot]
+                for lane in range(n_lanes):
+                    work.totals[row + lane, feature, output] += credits[slot * LANES + lane]
+
+
+@kernel
+def _look_up(work: Summing, number: int, patterns: Any, first_row: int) -> None:
+    outline, totals = work.paths.outlines[number], work.totals[first_row:]
+    table, width = work.tables[work.table_starts[number] :], work.table_widths[number]
+    features = work.paths.slot_features[outline.first_split :][: outline.n_slots]
+    output, step = outline.output, len(features) * width
+    if width == 1:
+        for slot in range(len(features)):
+            feature = features[slot]
+            for row in range(len(patterns)):
+                totals[row, feature, output] += table[patterns[row] * step + slot]
+    elif len(work.factors):
+        for row in range(len(patterns)):
+            own = table[patterns[row] * step :]
+            factors = load(work.row_factors[first_row + row], 0, FACTORS)
+            for slot in range(len(features)):
+                totals[row, features[slot], 0] += total(load(own, slot * width, FACTORS) * factors)
+    else:
+        for row in range(len(patterns)):
+            own = table[patterns[row] * step :]
+            for slot in range(len(features)):
+                _add(totals[row, features[slot]][output:], own[slot * width :], width)
+
+
+@inlined
+def _add(sums: Any, values: Any, count: int) -> None:
+    for at in range(0, count & -4, 4):
+        store(sums, at, load(sums, at, 4) + load(values, at, 4))
+    if count & 2:
+        store(sums, count & -4, load(sums, count & -4, 2) + load(values, count & -4, 2))
+    if count & 1:
+        sums[count - 1] += values[count - 1]
