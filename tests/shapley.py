@@ -29,8 +29,8 @@ def _expected(node, vectors, X, is_known):
 
 
 def brute_force(ensemble, X):
-    """Values as (row, feature, column); the trees' mean; and their sum for each row."""
-    n, width = X.shape[1], 1
+    """Values as (row, feature, column), and the trees' mean."""
+    n, width = X.shape[1], ensemble.values.shape[1]
     sets = np.arange(2**n)
     is_known = (sets[:, None] >> np.arange(n) & 1).astype(bool)
     worth = np.zeros((len(sets), len(X), max(width, len(ensemble.base))))
@@ -45,4 +45,4 @@ def brute_force(ensemble, X):
         for others in sets[~is_known[:, feature]].tolist():
             weight = 1 / (n * math.comb(n - 1, others.bit_count()))
             values[:, feature] += weight * (worth[others | 1 << feature] - worth[others])
-    return values, worth[0, 0], worth[-1]
+    return values, worth[0, 0]

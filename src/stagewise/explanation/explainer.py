@@ -1,5 +1,7 @@
 """Plan the work of explaining some rows, and share it among threads."""
 
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,13 @@ from stagewise.explanation.summing import FACTORS, NO_TABLE, Summing, add_trees,
 from stagewise.native.bundle import aligned_zeros
 from stagewise.native.team import Team, thread_count
 from stagewise.trees.ensemble import Ensemble
-from stagewise.trees.forest import MOST_CONDITIONS, NODE, Forest
-from stagewise.trees.predictor import Predictor
+from stagewise.trees.forest import BLOCK, MOST_CONDITIONS, NODE, Forest
+from stagewise.trees.predictor import Predictor, dense_pieces
+from stagewise.trees.ramps import NO_RAMPS
 
 Floats = NDArray[np.float64]
 
-_BLOCK = 512  # The most rows in a task,
-_BLOCK_CELLS = 1 << 14  # and the most of their totals, which stay in cache from tree to tree.
+_TASK_CELLS = 1 << 14  # The most totals of a task's rows, which stay in cache from tree to tree.
 _TABLE_CELLS = 1 << 19  # How much of the tables exists at a time.
 _WORK_PER_THREAD = 1 << 20  # Rows times splits and points: about a third of a millisecond.
 _WORK_PER_BATCH = 1 << 31  # Between batches of trees, Python can notice Ctrl-C.
@@ -30,18 +32,36 @@ class Explainer:
 
     def __init__(self, ensemble: Ensemble) -> None:
         self._ensemble, self._paths = ensemble, Paths.of(ensemble, Forest.of(ensemble))
-        paths, n_outputs = self._paths, len(ensemble.base)
+        paths, n_columns = self._paths, len(ensemble.base) + len(ensemble.ramps)
         means = np.add.reduceat(paths.values * paths.chances[:, None], ensemble.first_leaves[:-1])
         columns = paths.outlines["output"][:, None] + np.arange(means.shape[1])
-        means = np.bincount(columns.ravel(), means.ravel(), n_outputs)
-        self.expected: Floats = ensemble.base + means[:n_outputs]
-        self._predictor = Predictor(ensemble)
+        means = np.bincount(columns.ravel(), means.ravel(), n_columns)[:n_columns]
+        # What the trees add to each score when nothing is known, and each ramp's slope then.
+        self.mean_scores, self._mean_slopes = np.split(means, [len(ensemble.base)])
 
     def credits(self, features: Features, n_rows: int, n_features: int, n_jobs: Any) -> Floats:
         """Each feature's part in each score, as (row, feature, output)."""
-        totals = np.zeros((n_rows, n_features, len(self.expected)))
-        self._add_trees(features, totals, np.empty((0, n_rows)), n_jobs)
+        ensemble, totals = self._ensemble, np.zeros((n_rows, n_features, len(self.mean_scores)))
+        if not len(ensemble.ramps):
+            self._add_trees(features, totals, np.empty((0, n_rows)), n_jobs)
+            return totals
+        # A ramp times its mean slope is its own feature's. The ramp times another feature's part
+        # in the slope needs both, so each gets half.
+        factors = ensemble.ramp_values(features)
+        factors[1:] /= 2
+        self._add_trees(features, totals, factors, n_jobs)
+        slopes = np.zeros_like(factors)
+        self._slopes.add_scores(features, slopes, n_jobs)
+        own_parts = factors[1:] * (slopes[1:] + self._mean_slopes[:, None])
+        for feature, part in zip(ensemble.ramps["feature"], own_parts, strict=True):
+            totals[:, feature, 0] += part
         return totals
+
+    @cached_property
+    def _slopes(self) -> Predictor:
+        """Sums linear leaves as vectors."""
+        base = np.zeros(1 + len(self._ensemble.ramps))
+        return Predictor(replace(self._ensemble, base=base, ramps=NO_RAMPS))
 
     def _add_trees(self, features: Features, totals: Floats, factors: Floats, n_jobs: Any) -> None:
         paths, n_rows = self._paths, len(totals)
@@ -58,16 +78,17 @@ class Explainer:
 
         worth = int(costs.sum()) // _WORK_PER_THREAD
         n_threads = min(worth, thread_count(n_jobs)) if worth > 1 else 1
-        block = min(_BLOCK, _BLOCK_CELLS // totals[0].size, n_rows // n_threads)
+        block = min(BLOCK, _TASK_CELLS // totals[0].size, n_rows // n_threads)
         block = max(1, block // LANES) * LANES
         n_cells = min(sizes.sum(), _TABLE_CELLS + sizes.max(initial=0))
         table_starts = np.where(has_table, starts % _TABLE_CELLS, NO_TABLE)
         work = self._work(totals, factors, n_cells, table_starts, table_widths, n_threads)
+        forest, used = paths.forest, paths.forest.features
         with Team(n_threads) as team:
             for first, end in zip(firsts, [*firsts[1:], len(trees)], strict=False):
                 work.tree_range[:] = first, end
                 team.run(fill_table, work, end - first)
-                for first_row, count, places in self._predictor._dense_pieces(features, n_rows):
+                for first_row, count, places in dense_pieces(forest, features, n_rows, used):
                     work.places[:], work.row_range[:] = places, (first_row, count, block)
                     team.run(add_trees, work, -(-count // block))
 
@@ -99,8 +120,8 @@ class Explainer:
             table_widths=widths,
             pattern_lines=_PATTERN_LINES,
             questions=np.zeros((n_threads, forest.trees["n_splits"].max(initial=0)), NODE),
-            lines=aligned_zeros((n_threads, 2 * len(forest.features), _BLOCK + 64), np.int8),
-            floats=np.empty((n_threads, _BLOCK)),
-            integers=np.empty((n_threads, _BLOCK), np.int32),
-            patterns=aligned_zeros((n_threads, _BLOCK), np.uint8),
+            lines=aligned_zeros((n_threads, 2 * len(forest.features), BLOCK + 64), np.int8),
+            floats=np.empty((n_threads, BLOCK)),
+            integers=np.empty((n_threads, BLOCK), np.int32),
+            patterns=aligned_zeros((n_threads, BLOCK), np.uint8),
         )

@@ -62,7 +62,7 @@ class Paths(Bundle):
 def _leaf_vectors(ensemble: Ensemble) -> tuple[NDArray[np.float64], Any, Any]:
     """Each leaf's values, counted from its tree's first score; those scores; the widths in use."""
     firsts, outputs = ensemble.first_leaves[:-1], ensemble.leaves["output"]
-    given = ensemble.contributions.reshape(len(outputs), 1)
+    given = ensemble.contributions
     lowest = np.minimum.reduceat(outputs, firsts)
     shifts = outputs - np.repeat(lowest, np.diff(ensemble.first_leaves))  # For votes.
     values = np.zeros((len(given), shifts.max(initial=0) + given.shape[1]))

@@ -9,18 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.binning.coder import find_bins
-from stagewise.binning.columns import read_column
 from stagewise.explanation.paths import Paths
 from stagewise.explanation.shapley import LANES, Scratch, ascend, descend
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry, inlined, kernel
 from stagewise.native.lanes import load, store, total
-from stagewise.trees.forest import _condition_of
-from stagewise.trees.walk import _answer
+from stagewise.trees.forest import condition_of
+from stagewise.trees.ramps import MOST_RAMPS
+from stagewise.trees.walk import code_rows, find_patterns
 
 NO_TABLE = -1
-FACTORS = 8  # One for a linear leaf's constant, and one for each possible ramp.
+FACTORS = 1 + MOST_RAMPS
 
 
 class Summing(Bundle):
@@ -52,7 +51,7 @@ def fill_table(work: Summing, task: int, worker: int) -> None:
     nodes, questions = paths.forest.nodes[tree.first_node :], work.questions[worker]
     conditions, n_patterns = paths.forest.conditions[number], 1 << tree.n_conditions
     for split in range(tree.n_splits):
-        questions[split].line = _condition_of(nodes, conditions, tree.n_conditions, split)
+        questions[split].line = condition_of(nodes, conditions, tree.n_conditions, split)
     table, width = work.tables[work.table_starts[number] :], work.table_widths[number]
     credits = work.scratch.credits[worker]
     for first in range(0, n_patterns, LANES):
@@ -72,20 +71,15 @@ def add_trees(work: Summing, task: int, worker: int) -> None:
     """Each row gets the trees in order, so the division into tasks cannot change its sums."""
     forest, lines, start = work.paths.forest, work.lines[worker], task * work.row_range[2]
     n_rows, first_row = min(work.row_range[2], work.row_range[1] - start), work.row_range[0] + start
-    floats = work.floats[worker][:n_rows]
-    for item in range(len(work.places)):
-        read_column(work.places[item], start, floats)
-        find_bins(forest.coder, item, floats, work.integers[worker], lines[2 * item])
-        for lane in range(0, n_rows, LANES):
-            signed = load(lines[2 * item], lane, LANES) + 128
-            store(lines[2 * item], lane, signed)
-            store(lines[2 * item + 1], lane, signed + 1)
+    code_rows(
+        forest, work.places, start, work.floats[worker][:n_rows], work.integers[worker], lines
+    )
     for number in range(work.tree_range[0], work.tree_range[1]):
         tree = forest.trees[number]
         if work.table_starts[number] != NO_TABLE:
             conditions = forest.conditions[number][: tree.n_conditions]
             patterns = work.patterns[worker]
-            _answer(forest.nodes[tree.first_node :], conditions, lines, n_rows, patterns)
+            find_patterns(forest.nodes[tree.first_node :], conditions, lines, n_rows, patterns)
             _look_up(work, number, patterns[:n_rows], first_row)
         elif tree.n_splits:
             _work_out(work, number, first_row, n_rows, worker)

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from stagewise.boosting.foreign import Committee
@@ -34,11 +33,10 @@ class Explaining(Model):
         else:
             explainer = Explainer(state.ensemble.first_rounds(self._round_count(n_rounds)))
         table = as_table(X)
-        base = self._start(table.n_rows, offset).T + (explainer.expected - state.ensemble.base)
+        base = self._start(table.n_rows, offset).T + explainer.mean_scores
         features = schema.encode(table)
         credits = explainer.credits(features, table.n_rows, schema.n_features, self.n_jobs)
-        firsts = np.searchsorted(schema.feature_columns, np.arange(schema.n_columns))
-        values = credits if schema.is_plain else np.add.reduceat(credits, firsts, axis=1)
+        values = schema.credit(credits.swapaxes(1, 2)).swapaxes(1, 2)
         names, outputs = schema._column_names(), None
         if base.shape[1] == 1:
             values, base = values[:, :, 0], base[:, 0]

@@ -24,7 +24,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_rewrites": True}
 # Kernels call only into their own folder and those before it.
-_KERNEL_FOLDERS = "native", "losses", "binning", "trees", "boosting/steps", "boosting/leaves", "explanation"
+_KERNEL_FOLDERS = (
+    "native",
+    "losses",
+    "binning",
+    "trees",
+    "boosting/steps",
+    "boosting/leaves",
+    "explanation",
+)
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]

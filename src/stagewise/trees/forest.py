@@ -86,7 +86,7 @@ def _list_thresholds(
 
 
 @inlined
-def _condition_of(nodes: Any, conditions: Any, n_conditions: int, split: int) -> int:
+def condition_of(nodes: Any, conditions: Any, n_conditions: int, split: int) -> int:
     """Which of the first conditions a split asks, or their number if none."""
     own = nodes[split]
     for bit in range(n_conditions):
@@ -107,7 +107,7 @@ def _link(forest: Forest) -> None:
             leaves[split + 1] = leaves[nodes[split].leaf] = leaves[nodes[split].leaf] + 1
             tree.depth = max(tree.depth, leaves[split + 1])
             if n_conditions <= MOST_CONDITIONS:
-                is_new = _condition_of(nodes, conditions, n_conditions, split) == n_conditions
+                is_new = condition_of(nodes, conditions, n_conditions, split) == n_conditions
                 if is_new and n_conditions < MOST_CONDITIONS:
                     conditions[n_conditions] = split
                 n_conditions += is_new
@@ -125,6 +125,6 @@ def _link(forest: Forest) -> None:
             for pattern in range(1 << n_conditions):
                 at = 0
                 while at < n_splits:
-                    goes_right = pattern >> _condition_of(nodes, conditions, n_conditions, at) & 1
+                    goes_right = pattern >> condition_of(nodes, conditions, n_conditions, at) & 1
                     at = nodes[at].right if goes_right else nodes[at].left
                 leaves[n_splits + 1 + pattern] = at - n_splits

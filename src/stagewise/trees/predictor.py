@@ -116,21 +116,25 @@ class Predictor:
         n_threads = min(worth, thread_count(n_jobs)) if worth > 1 else 1
         work = Walk.of(forest, values, outputs, wide.for_threads(n_threads), scores)
         with Team(n_threads) as team:
-            for first_row, count, places in self._dense_pieces(features, n_rows, self._used(wide)):
+            for first_row, count, places in dense_pieces(
+                forest, features, n_rows, self._used(wide)
+            ):
                 work.places[:], work.row_range[:] = places, (first_row, count)
                 team.run(walk_rows, work, -(-count // TASK_ROWS))
 
-    def _dense_pieces(
-        self, features: Features, n_rows: int, used: NDArray[np.int64]
-    ) -> Iterator[tuple[int, int, Any]]:
-        if isinstance(features, list):
-            # Between pieces, Python can notice Ctrl-C.
-            step = TASK_ROWS * (8 + _WORK_PER_PIECE // (TASK_ROWS * (1 + len(self._forest.nodes))))
-            for start in range(0, n_rows, step):
-                blocks = [block[start : start + step] for block in features]
-                yield start, len(blocks[0]), locate_columns(blocks)[used]
-            return
-        matrix, step = features[:, used], max(BLOCK, _DENSE_CELLS // (len(used) + 1))
+
+def dense_pieces(
+    forest: Forest, features: Features, n_rows: int, used: NDArray[np.int64]
+) -> Iterator[tuple[int, int, Any]]:
+    """Stretches of rows: the first, their count, and where their `used` features lie."""
+    if isinstance(features, list):
+        # Between pieces, Python can notice Ctrl-C.
+        step = TASK_ROWS * (8 + _WORK_PER_PIECE // (TASK_ROWS * (1 + len(forest.nodes))))
         for start in range(0, n_rows, step):
-            piece = matrix[start : start + step].toarray()
-            yield start, len(piece), locate_columns([piece])
+            blocks = [block[start : start + step] for block in features]
+            yield start, len(blocks[0]), locate_columns(blocks)[used]
+        return
+    matrix, step = features[:, used], max(BLOCK, _DENSE_CELLS // (len(used) + 1))
+    for start in range(0, n_rows, step):
+        piece = matrix[start : start + step].toarray()
+        yield start, len(piece), locate_columns([piece])

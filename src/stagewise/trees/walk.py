@@ -67,24 +67,33 @@ def walk_rows(work: Walk, task: int, worker: int) -> None:
     n_lists = len(work.forest.features)
     for start in range(task * TASK_ROWS, end, BLOCK):
         n_rows, first_row = min(BLOCK, end - start), work.row_range[0] + start
-        for part in range(0, n_rows, _CODED):
-            floats = work.floats[worker][: min(_CODED, n_rows - part)]
-            for item in range(n_lists):
-                read_column(work.places[item], start + part, floats)
-                codes = lines[2 * item][part:]
-                find_bins(work.forest.coder, item, floats, work.integers[worker], codes)
-        for item in range(n_lists):
-            for lane in range(0, n_rows, _LANES):
-                signed = load(lines[2 * item], lane, _LANES) + 128
-                store(lines[2 * item], lane, signed)
-                store(lines[2 * item + 1], lane, signed + 1)  # The missing code becomes the least.
+        floats, integers = work.floats[worker][:n_rows], work.integers[worker]
+        code_rows(work.forest, work.places, start, floats, integers, lines)
         if n_rows == 1:
             _walk_one(work, worker, first_row)
         else:
             _walk_block(work, worker, first_row, n_rows)
         if work.wide.width:
-            floats, places = work.floats[worker][:n_rows], work.places[n_lists:]
+            places = work.places[n_lists:]
             finish_wide(work.wide, worker, places, start, floats, work.scores, first_row)
+
+
+@inlined
+def code_rows(
+    forest: Forest, places: Any, start: int, floats: Any, integers: Any, lines: Any
+) -> None:
+    """Fill the forest's lines for the rows from `start`, as many as `floats` has room for."""
+    n_rows, n_lists = len(floats), len(forest.features)
+    for part in range(0, n_rows, _CODED):
+        values = floats[: min(_CODED, n_rows - part)]
+        for item in range(n_lists):
+            read_column(places[item], start + part, values)
+            find_bins(forest.coder, item, values, integers, lines[2 * item][part:])
+    for item in range(n_lists):
+        for lane in range(0, n_rows, _LANES):
+            signed = load(lines[2 * item], lane, _LANES) + 128
+            store(lines[2 * item], lane, signed)
+            store(lines[2 * item + 1], lane, signed + 1)  # The missing code becomes the least.
 
 
 @inlined
@@ -125,7 +134,7 @@ def _walk_block(work: Walk, worker: int, first_row: int, n_rows: int) -> None:
         if not in_lanes:
             _follow_nodes(nodes, tree.depth, lines, reached)
         elif tree.n_conditions:
-            _answer(nodes, forest.conditions[number][:n_steps], lines, n_rows, keys)
+            find_patterns(nodes, forest.conditions[number][:n_steps], lines, n_rows, keys)
             first_entry += tree.n_splits + 1
         else:
             _replay_splits(nodes[:n_steps], lines, n_rows, keys)
@@ -182,7 +191,7 @@ def _replay_splits(splits: Any, lines: Any, n_rows: int, keys: Any) -> None:
 
 
 @inlined
-def _answer(nodes: Any, conditions: Any, lines: Any, n_rows: int, keys: Any) -> None:
+def find_patterns(nodes: Any, conditions: Any, lines: Any, n_rows: int, keys: Any) -> None:
     """Each row's pattern of answers to a tree's distinct questions."""
     for start in range(0, n_rows, _LANES):
         patterns = repeat(keys, 0, _LANES)
