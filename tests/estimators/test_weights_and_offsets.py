@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from samples import as_classes, mixed_table, raw_scores
 from scipy import special
-from sklearn.metrics import log_loss
+from sklearn.metrics import accuracy_score, log_loss, r2_score
 from sklearn.utils.class_weight import compute_sample_weight
 
-from stagewise import BoostClassifier, BoostRegressor
+from stagewise import BoostClassifier, BoostRegressor, load
 
 X, Y = mixed_table(0, 600)
 WEIGHTS = np.random.default_rng(0).lognormal(size=len(Y))
@@ -57,8 +57,24 @@ def test_a_class_of_weight_zero_is_listed_and_never_predicted():
 def test_an_offset_is_subtracted_from_a_numeric_target():
     offset, model = 5 * WEIGHTS, BoostRegressor(n_estimators=5, max_depth=3)
     expected = model.fit(X, Y - offset).predict(X)
-    np.testing.assert_allclose(model.fit(X, Y, offset=offset).predict(X), expected)
+    np.testing.assert_allclose(model.fit(X, Y, offset=offset).predict(X, offset=0), expected)
     np.testing.assert_allclose(model.predict(X, offset=offset), expected + offset)
+
+
+@pytest.mark.parametrize(("estimator", "y"), [(BoostRegressor, Y), (BoostClassifier, LABELS)])
+def test_a_forgotten_offset_is_never_silent(tmp_path, estimator, y):
+    offset = WEIGHTS if y is Y else np.outer(WEIGHTS, [1, 0, -1])
+    model = estimator(n_estimators=2).fit(X, y, offset=offset)
+    model.save(tmp_path / "model")
+    for each in model, load(tmp_path / "model"):
+        for rows in X[:1], X:
+            with pytest.warns(UserWarning, match="fitted with an offset"):
+                np.testing.assert_array_equal(each.predict(rows), each.predict(rows, offset=0))
+        with pytest.raises(ValueError, match="score needs offset"):
+            each.score(X, y)
+        judge = r2_score if y is Y else accuracy_score
+        expected = judge(y, each.predict(X, offset=offset))
+        assert each.score(X, y, offset=offset) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("centre", [0, -8, 40])
@@ -80,5 +96,5 @@ def test_boosting_from_a_models_scores_continues_that_model():
     first, whole = (BoostClassifier(n_estimators=n).fit(X, codes) for n in (10, 20))
     offset = raw_scores(first, X)
     second = BoostClassifier(n_estimators=10).fit(X, codes, offset=offset)
-    loss = log_loss(codes, special.expit(offset + raw_scores(second, X)))
+    loss = log_loss(codes, special.expit(offset + raw_scores(second, X, offset=0)))
     assert loss == pytest.approx(whole.train_loss_[-1], rel=0.03)

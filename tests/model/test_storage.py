@@ -65,6 +65,14 @@ def test_a_loaded_model_has_every_method_that_follows_fit(saved):
     assert stagewise.load(saved).score(X, Y > 0) == model.score(X, Y > 0)
 
 
+def test_score_counts_a_new_class_as_wrong_and_refuses_labels_of_another_kind(saved):
+    model = stagewise.load(saved)
+    labels = np.where(np.arange(len(X)) % 4, model.predict(X), 7)
+    assert model.score(X, labels) == 0.75
+    with pytest.raises(ValueError, match="'no', which is not among the classes"):
+        model.score(X, ["no"] * len(X))
+
+
 def test_a_flipped_bit_is_refused_or_changes_nothing(saved):
     whole, expected, refusals = saved.read_bytes(), stagewise.load(saved).predict_proba(X), []
     for position in range(0, len(whole), 3):

@@ -53,14 +53,15 @@ def encode_labels(y: Any) -> tuple[Array, Array]:
     return classes, codes.astype(np.int16, copy=False)
 
 
-def label_codes(classes: Array, y: Any, name: str) -> Array:
-    """Each label's position among known classes, as int16."""
+def label_codes(classes: Array, y: Any, name: str, allow_new: bool = False) -> Array:
+    """Each label's position among known classes, as int16; -1 for a new class, if allowed."""
     column, known = read_vector(y, name), read_column(classes).spread()
     refuse_missing(column, name)
     levels, codes = column.coded()
     texts = level_texts(column.kind, levels)
     positions = positions_in(dict(zip(level_texts(known.kind, known.values), count())), texts)
-    if positions.min() < 0:
+    is_alike = column.kind == known.kind or {column.kind, known.kind} == {"number", "boolean"}
+    if positions.min() < 0 and not (allow_new and is_alike):
         raise ValueError(
             f"{name} contains the label {texts[positions.argmin()]!r}, "
             "which is not among the classes seen in training."

@@ -22,6 +22,7 @@ class BoostClassifier(ClassifierMixin, Classifier, GradientBooster):  # type: ig
     """
 
     _task = "classification"
+    score = Classifier.score
 
     def _targets(
         self, y: Any, name: str, n_rows: int, classes: Classes

@@ -133,6 +133,7 @@ class GradientBooster(Estimator):
         state = State(*result[:4], classes, dict(earlier.metadata) if earlier else {}, evidence)
         state.loss = type(loss).__name__
         state.quantiles = loss.quantiles or ()
+        state.has_offset = offset is not None
         if recipe.reserved_rows is not None:
             stumps = recipe.trees.max_depth == 1
             certify_training(

@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -119,7 +120,19 @@ class Model:
 
     def _start(self, n_rows: int, offset: ArrayLike | None) -> NDArray[np.float64]:
         base = self._fitted.ensemble.base
+        if offset is None and self._fitted.has_offset:
+            warnings.warn(
+                "The model was fitted with an offset, and none was given, so it is taken as 0. "
+                "Pass offset to the method, or offset=0 if that is meant.",
+                stacklevel=4,
+            )
+        if isinstance(offset, numbers.Real):
+            offset = np.full((n_rows, len(base)), offset)
         return starting_scores(base, n_rows, as_offset(offset, "offset", n_rows, len(base)))
+
+    def _require_offset(self, offset: ArrayLike | None) -> None:
+        if offset is None and self._fitted.has_offset:
+            raise ValueError("the model was fitted with an offset, so score needs offset too")
 
     @property
     def _trees(self) -> Ensemble:
@@ -142,7 +155,8 @@ class Model:
         if n_rounds is not None:
             predictor = predictor_for(state.ensemble.first_rounds(self._round_count(n_rounds)))
         elif isinstance(predictor := state.predictor, Predictor) and offset is None:
-            scores = predictor.score_few(X) if _is_small_and_plain(X, state.schema) else None
+            is_simple = _is_small_and_plain(X, state.schema) and not state.has_offset
+            scores = predictor.score_few(X) if is_simple else None
             if scores is not None:
                 return scores
         features, n_rows = self._encode(X)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stagewise.data import as_weights
+from stagewise.data import as_weights, label_codes
 from stagewise.losses.links import identity
 from stagewise.model.certifying import Certifying, predicted_codes
 from stagewise.model.conformal import ConformalSets
@@ -58,12 +58,21 @@ class Classifier(Certifying, ConformalSets, Explaining):
         """`decision_function` after each round."""
         return map(identity, self._staged_scores(X, offset))
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """The share of rows predicted rightly."""
-        predicted = self.predict(X)
-        require_one_per_row("y", len(labels := np.ravel(y)), len(predicted))
+        self._require_offset(offset)
+        predicted = predicted_codes(self._scores(X, offset, None))
+        codes = label_codes(self.classes_, y, "y", allow_new=True)
+        require_one_per_row("y", len(codes), len(predicted))
         weights = as_weights(sample_weight, "sample_weight", len(predicted))
-        return float(np.average(predicted == labels, weights=weights))
+        return float(np.average(predicted == codes, weights=weights))
 
     def _labels(self, scores: NDArray[np.float64]) -> NDArray[Any]:
         return self.classes_.take(predicted_codes(scores))

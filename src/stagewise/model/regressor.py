@@ -30,9 +30,17 @@ class _Numeric(Explaining):
 
 
 class Regressor(_Numeric, ConformalIntervals):
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """R² of the predicted mean or middle quantile; for a Cox model, the concordance."""
-        predicted, state = self.predict(X), self._fitted
+        self._require_offset(offset)
+        predicted, state = self.predict(X, offset=offset), self._fitted
         if state.loss == "Cox":
             if sample_weight is not None:
                 raise ValueError("the concordance of a Cox model takes no sample_weight")
@@ -46,8 +54,11 @@ class Regressor(_Numeric, ConformalIntervals):
 
 
 class Ranker(_Numeric):
-    def score(self, X: Any, y: Any, groups: ArrayLike, k: int = 10) -> float:
+    def score(
+        self, X: Any, y: Any, groups: ArrayLike, k: int = 10, *, offset: ArrayLike | None = None
+    ) -> float:
         """The mean NDCG@k over the queries."""
-        scores = self.predict(X)
+        self._require_offset(offset)
+        scores = self.predict(X, offset=offset)
         grades = losses.LambdaMART().read_targets(y, "y", len(scores))
         return float(losses.ndcg(grades, scores, group_codes(groups, "groups", len(scores)), k))

@@ -42,6 +42,7 @@ class State:
     adaboost: AdaBoostRun | None = None
     loss: str | None = None  # For gradient boosting, the name of its class.
     quantiles: tuple[float, ...] = ()  # The levels, if the loss is for quantiles.
+    has_offset: bool = False  # Whether the fit was given one.
 
     @cached_property
     def predictor(self) -> Predictor | Committee:

@@ -43,6 +43,7 @@ def write_model(state: State, path: str | os.PathLike[str]) -> None:
         "link": state.link,
         "loss": state.loss,
         "quantiles": state.quantiles,
+        "has_offset": state.has_offset,
         "classes": None if state.classes is None else labels_to_state(state.classes),
         "schema": schema,
         "metadata": state.metadata,
@@ -106,6 +107,7 @@ def _read_archive(archive: zipfile.ZipFile) -> State:
         None if header["adaboost"] is None else AdaBoostRun(**header["adaboost"]),
         header["loss"],
         quantiles=tuple(map(float, header.get("quantiles", ()))),
+        has_offset=header.get("has_offset", False),
     )
     ensemble.validate(state.schema.n_features)
     _validate(state)
