@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 Features: TypeAlias = "list[Array] | csr_array"
 """Float32 or float64 blocks of n_rows x k, laid side by side, or one canonical CSR matrix."""
 
+MOST_COLUMNS = 1 << 24
 _NUMERIC = "fiub"
 
 
@@ -44,6 +45,8 @@ class Table(ABC):
                 raise ValueError(
                     f"X has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required."
                 )
+        if shape[1] > MOST_COLUMNS:
+            raise ValueError(f"X has {shape[1]:,} columns, but the limit is {MOST_COLUMNS:,}.")
         self.n_rows, self.n_columns = shape
         self._source_labels = labels
         self.labels = None if labels is None else list(map(str, labels))

@@ -50,7 +50,7 @@ _GENERATOR: Rule = (
 )
 _LISTS = list, tuple, set, range, np.ndarray
 _RULES: dict[str, Rule] = {
-    "n_estimators": _either(_AUTO, _whole(1)),
+    "n_estimators": _either(_AUTO, _whole(1, 2**31 - 1)),
     "learning_rate": _POSITIVE,
     "growth": _one_of(*get_args(Growth)),
     "max_depth": _whole(1, MOST_DEPTH),

@@ -60,9 +60,13 @@ class Sample:
     @cached_property
     def spread(self) -> float:
         """The median distance from the median; the mean distance if most rows tie; else 1."""
-        distances = np.abs(self.residuals() - self.centre)
-        median = float(weighted_quantiles(distances, self.weights, [0.5])[0])
-        return median or self.mean(distances) or 1.0
+        residuals, weights = self.residuals(), self.weights
+        if weights is not None and weights.max() > weights.sum() / 4:
+            weights = None  # One enormous weight would leave no spread at all.
+        centre = self.centre if weights is self.weights else np.median(residuals)
+        distances = np.abs(residuals - centre)
+        median = float(weighted_quantiles(distances, weights, [0.5])[0])
+        return median or float(np.average(distances, weights=weights)) or 1.0
 
 
 class Probe:

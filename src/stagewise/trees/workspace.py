@@ -15,6 +15,7 @@ from stagewise.trees.partition import Partition
 from stagewise.trees.settings import TreeSettings
 
 _HISTOGRAM_BYTES = 512 << 20  # Past this, children are built and not found by subtraction.
+_MOST_HISTOGRAM_BYTES = 16 << 30
 _STEP_BYTES = 4 << 20  # Histograms built in one step, which should stay in cache.
 
 
@@ -35,6 +36,11 @@ def prepare_growth(
     n_channels = Constant(n_needed if n_needed == 2 else n_needed + -n_needed % 4)
     n_words = Constant(n_channels * bits // 64)
     at_once, n_slots = _budget(settings, max_leaves, 8 * n_words * fields.histogram_size)
+    if (needed := 8 * n_words * fields.histogram_size * n_slots) > _MOST_HISTOGRAM_BYTES:
+        raise ValueError(
+            f"one tree needs {needed / 2**30:,.0f} GiB of histograms, but the limit is "
+            f"{_MOST_HISTOGRAM_BYTES >> 30} GiB; use fewer columns or bins, or a lower max_depth"
+        )
     depth_order = int(settings.growth != "leafwise")
     if width > 1 and max_leaves < settings.max_leaves:
         depth_order, at_once = -1, min(at_once, 4)
