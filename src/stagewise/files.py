@@ -1,12 +1,15 @@
 """Write a file whole or not at all."""
 
 import contextlib
+import errno
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG  # A failed write does not name its file.
 
 
 @contextlib.contextmanager
@@ -27,7 +30,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
-        if error.filename in (draft, str(draft)):
+        if error.filename in (draft, str(draft)) or error.errno in _NO_ROOM:
             error.filename = os.fspath(path)
         raise
     finally:

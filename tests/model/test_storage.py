@@ -125,6 +125,9 @@ def setting(field, value):
         ("ensemble/values.npy", lambda values: values + np.inf),
         ("ensemble/base.npy", lambda base: base.astype(object)),  # Needs pickle.
         ("stagewise.json", {"link": "unknown"}),
+        ("stagewise.json", {"classes": None}),
+        ("stagewise.json", {"loss": None}),
+        ("history/train_loss.npy", lambda losses: losses.astype(str)),
     ],
 )
 def test_contents_that_kernels_could_not_trust_are_refused(saved, name, change):
@@ -133,15 +136,33 @@ def test_contents_that_kernels_could_not_trust_are_refused(saved, name, change):
         stagewise.load(saved)
 
 
-def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
-    def full_disk(_):
-        raise OSError("no space left")
+@pytest.mark.skipif(os.name != "posix", reason="needs fork and a cap on file sizes")
+def test_a_full_disk_or_a_kill_at_any_point_of_a_save_keeps_the_old_file(saved, python):
+    script = """
+        import os, resource, signal, stagewise
 
-    before, model = saved.read_bytes(), BoostRegressor(n_estimators=1).fit(X, Y)
-    monkeypatch.setattr(os, "fsync", full_disk)
-    with pytest.raises(OSError, match="no space"):
-        model.save(saved)
-    assert [file.read_bytes() for file in saved.parent.iterdir()] == [before]
+        model, size = stagewise.load("model.stagewise"), os.path.getsize("model.stagewise")
+        model.metadata_["new"] = True
+
+        def save_within(room, on_excess):
+            if not (child := os.fork()):
+                signal.signal(signal.SIGXFSZ, on_excess)
+                resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+                resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+                try:
+                    model.save("model.stagewise")
+                except OSError as error:
+                    os._exit(3 if error.filename == "model.stagewise" else 4)
+                os._exit(0)
+            return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+        rooms = range(0, size, size // 9)
+        print({save_within(room, signal.SIG_IGN) for room in rooms}, os.listdir())
+        print({save_within(room, signal.SIG_DFL) for room in rooms} == {-signal.SIGXFSZ})
+    """
+    before = saved.read_bytes()
+    assert python(script).splitlines() == ["{3} ['model.stagewise']", "True"]
+    assert saved.read_bytes() == before
 
 
 def test_serving_imports_neither_scikit_learn_nor_pandas(saved, python):

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 def require(condition: object, what: str) -> None:
     if not condition:
-        raise ValueError(f"The saved model is damaged: invalid {what}.")
+        raise ValueError(f"damaged state: invalid {what}")
 
 
 def saved_field(header: Any, key: str, cls: type[T]) -> T:

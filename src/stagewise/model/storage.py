@@ -5,16 +5,20 @@ import json
 import os
 import zipfile
 import zlib
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.boosting.adaboost import FIGURES
+from stagewise.boosting.adaboost.r2 import LOSSES as R2_LOSSES
+from stagewise.boosting.adaboost.votes import Variant
 from stagewise.data import Schema, labels_from_state, labels_to_state
+from stagewise.data.state import require
 from stagewise.files import atomic_write
 from stagewise.guarantees import Evidence
 from stagewise.losses.links import apply_link
+from stagewise.losses.names import CLASSES
 from stagewise.model.state import AdaBoostRun, State
 from stagewise.trees.ensemble import Ensemble
 
@@ -104,7 +108,7 @@ def _read_archive(archive: zipfile.ZipFile) -> State:
         None if header["classes"] is None else labels_from_state(header["classes"]),
         dict(header["metadata"]),
         Evidence.from_state(header["evidence"], folders["evidence"]),
-        None if header["adaboost"] is None else AdaBoostRun(**header["adaboost"]),
+        None if header["adaboost"] is None else _read_run(header["adaboost"]),
         header["loss"],
         quantiles=tuple(map(float, header.get("quantiles", ()))),
         has_offset=header.get("has_offset", False),
@@ -114,10 +118,35 @@ def _read_archive(archive: zipfile.ZipFile) -> State:
     return state
 
 
+def _read_run(entry: Any) -> AdaBoostRun:
+    for name, cls in AdaBoostRun.__annotations__.items():
+        require(isinstance(entry[name], cls), f"AdaBoost {name}")
+    run = AdaBoostRun(**entry)
+    require(0 < run.learning_rate < np.inf and 0 <= run.seed < 2**63, "AdaBoost settings")
+    return run
+
+
 def _validate(state: State) -> None:
-    predictions = apply_link(state.link, state.ensemble.base[None].copy())
-    if state.classes is not None and predictions.shape != (1, len(state.classes)):
-        raise ValueError("the classes do not match the scores")
-    names = "train_loss", "step_size", *(FIGURES if state.adaboost else ())
-    if any(state.history[name].shape != (state.ensemble.n_rounds,) for name in names):
-        raise ValueError("the history does not match the trees")
+    """Refuse parts that are each well formed, but do not belong together."""
+    base, run, has_classes = state.ensemble.base, state.adaboost, state.classes is not None
+    with np.errstate(all="ignore"):
+        predictions = apply_link(state.link, np.linspace(1, 2, len(base))[None])
+    if state.classes is not None:
+        is_shares = (
+            predictions.shape == (1, len(state.classes)) and abs(predictions.sum() - 1) < 1e-9
+        )
+        require(is_shares, "link or classes")
+    require(predictions.size and len(state.quantiles) in (0, len(base)), "number of scores")
+    require(all(0 < level < 1 for level in state.quantiles), "quantiles")
+    require(isinstance(state.has_offset, bool), "has_offset")
+    if run:
+        require(run.variant in (get_args(Variant) if has_classes else R2_LOSSES), "variant")
+        require(has_classes or (len(base), state.link) == (1, "identity"), "link")
+    else:
+        is_for_classes = state.loss in CLASSES["classification"].values()
+        require(isinstance(state.loss, str) and (has_classes or not is_for_classes), "loss")
+    for figures in state.history.values():
+        require(figures.dtype == np.float64 and figures.ndim == 1, "history")
+    for name in "train_loss", "step_size", *(FIGURES if run else ()):
+        require(len(state.history[name]) == state.ensemble.n_rounds, "history")
+    require(not run or np.isfinite(state.history["step_size"]).all(), "weights of the rules")
