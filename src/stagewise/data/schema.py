@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from stagewise.data.column import Array, Column, exceeds_float64, naming
+from stagewise.data.doubts import warn_of_values_in_text
 from stagewise.data.encoders import ENCODERS, Categories, Dates, Encoder, LargeIntegers
 from stagewise.data.matching import categorical_positions, match_columns
 from stagewise.data.objects import kind_of
@@ -70,6 +71,7 @@ class Schema:
                 column = table.column(position)
                 if position not in declared:
                     column = _undeclared(column, table.holds_only_text)
+                    warn_of_values_in_text(column, table.subject(position))
                 if position in declared or column.codes is not None or column.kind == "empty":
                     encoders[position], blocks[position] = Categories.fit(column, evidence)
                 elif encoder := _fit_encoder(column):

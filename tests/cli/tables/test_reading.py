@@ -285,3 +285,55 @@ def test_parquet_keeps_its_types_and_order(read, tmp_path):
     table = table.append_column("view", table["code"].cast(pa.string_view()))
     pq.write_table(table, tmp_path / "t[1].data", row_group_size=700)
     assert read(None, name="t[1].data") == table.to_pydict()
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Friday, February 23, 2024",
+        "Fri 23 Feb 2024",
+        "Feb. 23rd, 2024",
+        "23FEB2024",
+        "23/Feb/2024",
+        "2024-Feb-23",
+        "23. 2. 2024",
+        "2024年2月23日",
+        "02/23/2024 12:00am",
+    ],
+)
+def test_dates_with_ornaments(column, written):
+    assert column([written, "2024-03-01"]) == [dt.datetime(2024, 2, 23), dt.datetime(2024, 3, 1)]
+
+
+def test_months_twelve_hour_clocks_and_infinity(column):
+    assert column(["02/2024", "11/1999"]) == [dt.datetime(2024, 2, 1), dt.datetime(1999, 11, 1)]
+    assert column(["12:05 AM", "1:30pm"]) == [dt.time(0, 5), dt.time(13, 30)]
+    assert column(["-Infinity", "1,000.5"]) == [float("-inf"), 1000.5]
+
+
+@pytest.mark.parametrize(
+    "form", ["USD {}", "R$ {}", "Feb-{}", "Sat Feb {} 02:25:48 2024", "Sat, {} Feb 2024 1:00 +0000"]
+)
+def test_values_in_an_unknown_spelling_become_categories_with_a_note(column, capsys, form):
+    column([form.format(number) for number in range(10, 28)])
+    assert "read as categories" in capsys.readouterr().err
+
+
+def test_numbers_among_many_words_get_a_note_and_identifiers_do_not(column, capsys):
+    column([*range(20), *["unknown", "refused", "later"] * 10])
+    assert "read as categories" in capsys.readouterr().err
+    column([f"L{number}" for number in range(20)])
+    assert not capsys.readouterr().err
+
+
+def test_rows_between_stray_quotes_are_announced(read, capsys):
+    assert read('a,b,c\n1,x,2\n3,"y,4\n5,z,6\n7,w",8\n')["a"] == [1, 3]
+    assert "Data row 2 has a quoted cell of 3 lines" in capsys.readouterr().err
+    read('a,b,c\n1,"two\nlines, of text",2\n3,y,4\n')
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst", "zip"])
+def test_a_file_that_is_not_compressed_as_its_name_says(read, suffix):
+    with pytest.raises(ValueError, match="compressed file is damaged"):
+        read(CLEAN, name=f"t.csv.{suffix}")

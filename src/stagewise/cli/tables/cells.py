@@ -82,9 +82,10 @@ class Cells:
                 {f"c{place}": "VARCHAR" for place in range(layout.width)},
             ],
         ).to_arrow_reader(batch_rows(layout.width))
-        n_empty, last_row = 0, []
+        n_empty, last_row, doubt = 0, [], None
         with pa.ipc.new_stream(str(self._store), reader.schema) as writer:
             for batch in reader:
+                doubt = doubt or _swallowed_rows(batch, layout, self.n_rows + n_empty)
                 # In a file of one column, an empty line is the only way to write a gap.
                 kept = _without_empty_rows(batch) if layout.width > 1 else batch
                 n_empty += len(batch) - len(kept)
@@ -92,6 +93,8 @@ class Cells:
                 if len(kept):
                     writer.write_batch(kept)
                     last_row = [column[-1].as_py() for column in kept.columns]
+        if doubt:
+            note(doubt)
         if n_empty:
             note(f"Passed over {counted(n_empty, 'empty row')}.")
         if layout.width > 1 and self.n_rows > 2:
@@ -119,6 +122,24 @@ def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
         if not filled.false_count:
             return batch
     return batch.filter(filled)
+
+
+def _swallowed_rows(batch: pa.RecordBatch, layout: Layout, start: int) -> str | None:
+    """Two stray quotes make one valid cell of all the rows between them."""
+    for column in batch.columns:
+        text = column.buffers()[2]
+        if text is None or b"\n" not in text.to_pybytes():  # Far quicker than a search by cell.
+            continue
+        breaks = pc.count_substring(column, "\n")
+        expected = pc.multiply(breaks, layout.width - 1)
+        is_rows = pc.greater_equal(pc.count_substring(column, layout.separator), expected)
+        row = pc.index(pc.and_(is_rows, pc.greater(breaks, 0)), True).as_py()
+        if row >= 0:
+            return (
+                f"Data row {start + row + 1} has a quoted cell of {breaks[row].as_py() + 1:,} "
+                "lines that look like rows. They are read as one; remove the quote if it is stray."
+            )
+    return None
 
 
 def _refuse_broken_lines(database: duckdb.DuckDBPyConnection, layout: Layout) -> None:

@@ -40,7 +40,9 @@ def copy_as_text(path: Path, copy: Path, options: FileOptions) -> None:
         ) from error
     except LookupError as error:
         raise ValueError(f"--encoding {options.encoding!r} is not a known encoding.") from error
-    except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+    except (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+        if getattr(error, "errno", None):  # The system's own errors, such as a full disk.
+            raise
         raise ValueError(f"The compressed file is damaged or cut short: {error}.") from error
 
 

@@ -8,15 +8,19 @@ import pyarrow.parquet as pq
 
 from stagewise.cli.tables.columns import Request, batch_rows, positions
 
+_DAMAGED = "The Parquet file is damaged or cut short"
+
 
 class ParquetSource:
     def __init__(self, path: Path) -> None:
         self._bytes = pa.OSFile(str(path))  # Given a name, Arrow would also accept a URL.
         try:
-            self._file = pq.ParquetFile(self._bytes, buffer_size=1 << 20, pre_buffer=False)
+            self._file = pq.ParquetFile(
+                self._bytes, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+            )
         except (pa.ArrowException, OSError) as error:
             self.close()
-            raise ValueError(f"The Parquet file is damaged or cut short: {error}") from error
+            raise ValueError(f"{_DAMAGED}: {error}") from error
         # pandas stores an unnamed index as a column, and does not show it as one.
         names = self._file.schema_arrow.names
         self.names = [name for name in names if not name.startswith("__index_level_")]
@@ -28,8 +32,11 @@ class ParquetSource:
         if self._file.metadata.num_rows == 0:
             yield _without_views(self._file.read().select(wanted))
         distinct = list(dict.fromkeys(wanted))
-        for batch in self._file.iter_batches(batch_rows(len(distinct)), columns=distinct):
-            yield _without_views(pa.Table.from_batches([batch]).select(wanted))
+        try:
+            for batch in self._file.iter_batches(batch_rows(len(distinct)), columns=distinct):
+                yield _without_views(pa.Table.from_batches([batch]).select(wanted))
+        except (pa.ArrowInvalid, OSError) as error:
+            raise ValueError(f"{_DAMAGED}: {error}") from error
 
     def close(self) -> None:
         self._bytes.close()

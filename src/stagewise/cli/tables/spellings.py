@@ -59,7 +59,9 @@ def _numbers(mark: str, thousands: str, cells: pa.Array) -> pa.Array:
         text = pc.replace_substring_regex(text, pattern, replacement)
     gap = f"[{thousands} '’\u202f]"
     whole = rf"\d+|[1-9]\d{{0,2}}({gap}\d{{2,3}})*{gap}\d{{3}}"  # India has groups of two.
-    text = _shaped(text, rf"(?i)[+-]?((({whole})([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+| ?%)?|inf)")
+    text = _shaped(
+        text, rf"(?i)[+-]?((({whole})([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+| ?%)?|inf(inity)?)"
+    )
     text = pc.replace_substring(pc.replace_substring_regex(text, gap, ""), mark, ".")
     return pc.replace_substring(text, "%", "e-2").cast(pa.float64())
 
@@ -95,9 +97,35 @@ def _formats(days: Iterable[str]) -> str:
     return f"try_strptime(replace(cell, ',', ''), {list(dict.fromkeys(formats))})"
 
 
+def _plainly(read: Reader) -> Reader:
+    """Read what `read` cannot once more, without the ornaments of dates written for people."""
+
+    def read_twice(cells: pa.Array) -> pa.Array:
+        values = read(cells)
+        if values.null_count == cells.null_count:
+            return values
+        text = _only(cells, values.is_null())
+        for pattern, replacement in _ORNAMENTS:
+            text = pc.replace_substring_regex(text, pattern, replacement)
+        return pc.coalesce(values, read(text))
+
+    return read_twice
+
+
 _ISO_DAY = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _CLOCK = r"([01]?\d|2[0-3]):\d\d(:\d\d(\.\d+)?)?"
 _YEAR = r"(\d\d|\d{4})(,? .*)?"
+_ORNAMENTS = [
+    (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
+    (r"(\d)(st|nd|rd|th)\b", r"\1"),
+    (r"([A-Za-z]{3})\. ", r"\1 "),
+    (r"(\d\.) (\d\d?\.) ", r"\1\2"),
+    (r"(?i)(\d)([ap]m)$", r"\1 \2"),
+    (r"^(\d\d?)/?([A-Za-z]{3})/?(\d)", r"\1 \2 \3"),
+    (r"^(\d{4})-([A-Za-z]{3})-(\d\d?)", r"\3 \2 \1"),
+    (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]", r"\1-\2-\3"),
+    (r"^(\d\d?)/((19|20)\d\d)$", r"\2-\1-1"),
+]
 _NAMED_MONTHS = [
     day.replace("MONTH", month)
     for day in ("%d MONTH YEAR", "%d-MONTH-YEAR", "MONTH %d YEAR")
@@ -107,7 +135,7 @@ _NAMED_MONTHS = [
 
 def _dates(first: str, second: str) -> Reader:
     """Read one order of day and month, and every form in which the order is plain."""
-    return _by_sql(
+    read = _by_sql(
         pa.timestamp("us"),
         (f"{_ISO_DAY}([T ]{_CLOCK})?", "TRY_CAST(cell AS TIMESTAMP)"),
         (r"\d{4}[-/.]\d\d?[-/.]\d.*", _formats(f"%Y{mark}%m{mark}%d" for mark in "-/.")),
@@ -125,12 +153,17 @@ def _dates(first: str, second: str) -> Reader:
             "try_strptime(cell, ['%Y-%m', '%b %Y', '%B %Y'])",
         ),
     )
+    return _plainly(read)
 
 
 _ZONED = (
     rf"{_ISO_DAY}[T ]{_CLOCK} ?(Z|UTC|[+-]\d\d(:?\d\d)?)",
     r"TRY_CAST(regexp_replace(cell, ' ([+Z-])', '\1') AS TIMESTAMPTZ)",
 )
+_TIMES = [
+    (_CLOCK, "TRY_CAST(cell AS TIME)"),
+    (f"(?i){_CLOCK} [ap]m", "try_strptime(cell, ['%I:%M %p', '%I:%M:%S %p'])::TIME"),
+]
 
 INTEGER = Spelling(Kind.NUMBER, _integers)
 POINT = Spelling(Kind.NUMBER, functools.partial(_numbers, ".", ","), DecimalMark.POINT)
@@ -146,7 +179,7 @@ SPELLINGS = (
     DAY_FIRST,
     MONTH_FIRST,
     Spelling(Kind.DATE, _by_sql(pa.timestamp("us", "UTC"), _ZONED)),
-    Spelling(Kind.TIME, _by_sql(pa.time64("us"), (_CLOCK, "TRY_CAST(cell AS TIME)"))),
+    Spelling(Kind.TIME, _plainly(_by_sql(pa.time64("us"), *_TIMES))),
 )
 """In order of preference, where several read a whole column."""
 

@@ -12,6 +12,12 @@ _GLANCE = 64  # Most spellings fail on a column's first cells, which spares read
 _SAMPLE = 20_000
 _MOSTLY = 0.9  # From this share of readable cells, the others are taken for mistakes.
 _FEW = 10
+# The start of a number or date in a spelling that is not read: 12 kg, USD 12, R$12, Feb-24.
+_VALUE_START = (
+    r"^(\W{0,2}|[A-Z]{3} |[A-Z]{1,2}\$ ?|"
+    r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)"
+    r"[a-z]*\W+([A-Za-z]{3} +)?)\d"
+)
 
 
 class Cell(NamedTuple):
@@ -87,14 +93,15 @@ class Survey:
         counts = {each: readable[each].take(sample.indices).true_count for each in candidates}
         best = max(candidates, key=lambda each: (counts[each], self.failures[each].row))
         share = (counts[best] + self.n_filled) / (len(sample) + self.n_filled)
-        one_word_among_many = readable[best].true_count > _FEW and readable[best].false_count <= 2
-        start_with_digit = pc.match_substring_regex(distinct, r"^\W?\d").take(sample.indices)
+        n_values, n_words = readable[best].true_count, readable[best].false_count
+        alike = pc.match_substring_regex(distinct, _VALUE_START).take(sample.indices).true_count
         return Misfit(
             self.failures[best],
             best,
             share,
-            is_mistake=share >= _MOSTLY or one_word_among_many,
-            resembles_values=max(share, start_with_digit.true_count / len(sample)) >= 0.5,
+            is_mistake=share >= _MOSTLY or (n_values > _FEW and n_words <= 2),
+            resembles_values=max(share, alike / len(sample)) >= 0.5
+            or n_values > max(_FEW, n_words),
         )
 
 
