@@ -13,6 +13,7 @@ DEFAULTS = {
     "predict": (list(LIBRARIES), 3),
     "scale": ([OURS], 2),
     "startup": ([OURS, "lightgbm"], 5),
+    "report": ([OURS], 2),
     "adaboost": ([OURS, "scikit-learn"], 1),
     "losses": (list(LIBRARIES), 1),
     "quality": ([name for name in LIBRARIES if not name.endswith("-quantized")], 5),

@@ -1,9 +1,10 @@
-"""Train on the Wisconsin breast cancer table, score rows that were set aside, save and reload."""
+"""Train on the Wisconsin breast cancer table, score rows that were set aside, and report."""
 
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from sklearn.datasets import load_breast_cancer
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import accuracy_score, log_loss
@@ -13,7 +14,8 @@ import stagewise
 
 data = load_breast_cancer()
 labels = data.target_names[data.target]
-X, X_test, y, y_test = train_test_split(data.data, labels, stratify=labels, random_state=0)
+table = pa.table(list(data.data.T), names=data.feature_names.tolist())
+X, X_test, y, y_test = train_test_split(table, labels, random_state=0)
 print(f"Breast cancer: {X.shape[1]} columns, {len(X)} rows to train on, {len(X_test)} to test on")
 
 model = stagewise.BoostClassifier().fit(X, y)
@@ -33,3 +35,6 @@ with tempfile.TemporaryDirectory() as folder:
     model.save(path)
     same = np.array_equal(stagewise.load(path).predict_proba(X_test), model.predict_proba(X_test))
     print(f"\nSaved in {path.stat().st_size:,} bytes. Same predictions after loading: {same}")
+
+model.report("report.html", X_test, y_test, title="Is the tumour malignant?")
+print(f"\nOpen the report in a browser: {Path('report.html').resolve().as_uri()}")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stagewise.boosting.stopping import Progress
+    from stagewise.cli.read_table import read_table
     from stagewise.estimators import (
         AdaBoostClassifier,
         AdaBoostRegressor,
@@ -22,16 +23,17 @@ __all__ = [
     "BoostRegressor",
     "Progress",
     "load",
+    "read_table",
 ]
 
 # Imported on first use, so that serving a saved model does not wait for scikit-learn.
-_HOMES = {"Progress": "boosting.stopping", "load": "model"}
+_HOMES = {"Progress": "boosting.stopping", "load": "model", "read_table": "cli.read_table"}
 
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
         return getattr(importlib.import_module(f"stagewise.{_HOMES.get(name, 'estimators')}"), name)
-    if name in ("losses", "theory"):
+    if name in ("losses", "plots", "theory"):
         return importlib.import_module(f"stagewise.{name}")
     raise AttributeError(f"module 'stagewise' has no attribute {name!r}")
 

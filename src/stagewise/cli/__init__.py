@@ -14,6 +14,7 @@ from stagewise.cli.evaluate import evaluate
 from stagewise.cli.fit import fit
 from stagewise.cli.options import with_option_groups
 from stagewise.cli.predict import predict
+from stagewise.cli.report import report
 from stagewise.cli.terminal import complain, note
 from stagewise.cli.trace import trace
 
@@ -21,7 +22,7 @@ _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
 app = typer.Typer(add_completion=False)
-for command in (fit, predict, evaluate, certify, trace):
+for command in (fit, predict, evaluate, certify, report, trace):
     app.command()(with_option_groups(command))
 
 

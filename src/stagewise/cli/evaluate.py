@@ -24,8 +24,9 @@ def evaluate(
     import numpy as np
 
     from stagewise.cli.labelled import read_labelled
-    from stagewise.cli.scoring import Forecast
+    from stagewise.cli.scoring import show_scores
     from stagewise.cli.serving import ServedModel
+    from stagewise.report.forecast import Forecast
 
     served = ServedModel(model)
     if quantiles is not None and (served.record.baseline or served.classes is not None):
@@ -42,6 +43,6 @@ def evaluate(
         )
 
     say(f"Scores on {counted(len(truth), 'row')}:")
-    forecast.show_scores(truth, prediction, weights, baseline)
+    show_scores(forecast, truth, prediction, weights, baseline)
     origin = "the training file" if served.record.baseline else "this file"
     say(f"The baseline gives every row the {forecast.guess} of {origin}.")

@@ -9,11 +9,12 @@ import numpy as np
 import stagewise
 from stagewise.automatic import MOST_ROUNDS
 from stagewise.boosting.holdout import hold_out
-from stagewise.cli.scoring import Forecast
+from stagewise.cli.scoring import show_scores
 from stagewise.cli.settings import ModelSettings
 from stagewise.cli.terminal import counted, note, say, say_lines, show_table
 from stagewise.cli.training_data import Array, TrainingData
 from stagewise.model.holdout import ClassCodes
+from stagewise.report.forecast import Forecast
 
 _STOPPING = {"metric", "patience"}
 _STOPPING_SHARE = 0.15
@@ -159,7 +160,7 @@ def _score(data: TrainingData, model: Any, kept: Array, held: Array, levels: lis
     )
     baseline = forecast.best_constant(_known_truth(data, kept, kept), _at(data.weights, kept))
     truth = _known_truth(data, kept, held)
-    forecast.show_scores(truth, prediction, _at(data.weights, held), baseline)
+    show_scores(forecast, truth, prediction, _at(data.weights, held), baseline)
     say(f"The baseline gives every row the {forecast.guess} of the training rows.")
     if len(held) < _FEW_TO_SCORE_ON:
         say("So few rows give only a rough score.")

@@ -11,10 +11,11 @@ from stagewise.losses.links import identity
 from stagewise.model.certifying import Certifying, predicted_codes
 from stagewise.model.conformal import ConformalSets
 from stagewise.model.explaining import Explaining
+from stagewise.model.reporting import Reporting
 from stagewise.theory.checks import require_one_per_row
 
 
-class Classifier(Certifying, ConformalSets, Explaining):
+class Classifier(Certifying, ConformalSets, Explaining, Reporting):
     """`offset` is added to the raw scores, and `n_rounds` stops at an earlier round."""
 
     def predict(

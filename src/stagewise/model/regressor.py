@@ -11,9 +11,10 @@ from stagewise.boosting.metrics import METRICS
 from stagewise.data import as_numbers, as_weights, group_codes
 from stagewise.model.conformal import ConformalIntervals
 from stagewise.model.explaining import Explaining
+from stagewise.model.reporting import Reporting
 
 
-class _Numeric(Explaining):
+class _Numeric(Explaining, Reporting):
     """`offset` is added to the raw scores, and `n_rounds` stops at an earlier round."""
 
     def predict(
