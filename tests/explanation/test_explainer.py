@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import csr_array
 from shapley import brute_force
 
-from stagewise.explanation import Explainer, explainer
+from stagewise.explanation import Explainer, plan
 from stagewise.trees.ensemble import FITTED_LEAF, FITTED_SPLIT, FITTED_TREE, Ensemble
 from stagewise.trees.predictor import Predictor
 from stagewise.trees.ramps import RAMP
@@ -92,9 +92,9 @@ def test_credits_add_up_on_long_paths(kind):
 def test_threads_batches_and_sparse_input_change_no_bit(kind, many_cores, monkeypatch):
     ensemble, X = random_ensemble(1, kind), random_rows(1300)
     expected = credits(ensemble, X)
-    monkeypatch.setattr(explainer, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(plan, "_WORK_PER_THREAD", 1)
     np.testing.assert_array_equal(credits(ensemble, X, n_jobs=3), expected)
-    monkeypatch.setattr(explainer, "_TABLE_CELLS", 50)
+    monkeypatch.setattr(plan, "_TABLE_CELLS", 50)
     monkeypatch.setattr("stagewise.trees.predictor._DENSE_CELLS", 1)
     np.testing.assert_array_equal(credits(ensemble, X, n_jobs=2), expected)
     np.testing.assert_array_equal(credits(ensemble, csr_array(X)), expected)

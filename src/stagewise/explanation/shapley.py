@@ -24,7 +24,7 @@ from stagewise.native.bundle import Bundle, aligned_zeros
 from stagewise.native.jit import inlined, kernel
 from stagewise.native.lanes import convert, load, repeat, store, where
 
-LANES = 16
+LANES = 8
 
 
 class Scratch(Bundle):
