@@ -33,13 +33,13 @@ def random_ensemble(seed, kind, shapes=("any", "symmetric") * 4, n_features=N_FE
     splits = np.array([split for own in splits for split in own], FITTED_SPLIT)
     leaves = np.zeros(len(splits) + len(trees), FITTED_LEAF)
     leaves["n_rows"] = rng.integers(1000, size=len(leaves)) * (rng.random(len(leaves)) < 0.7)
-    width = {"vector": 7, "linear": 4}.get(kind, 1)
+    width = {"vector": 7, "linear": 3 + seed % 2}.get(kind, 1)
     values = rng.normal(size=(len(leaves), width))
     values[np.repeat(rng.random(len(trees)) < 0.3, trees["n_splits"] + 1), 1:] = 0
     if kind == "votes":
         leaves["output"] = rng.integers(7, size=len(leaves))
     base = np.zeros(7 if kind in ("vector", "votes") else 1)
-    ramps = [(feature, 0.1, 0.8, -1.5, 2.0) for feature in (3, 0, 4) if kind == "linear"]
+    ramps = [(feature, 0.1, 0.8, -1.5, 2.0) for feature in (3, 0, 4)[: width - 1] if kind == "linear"]
     return Ensemble(base, trees, splits, leaves, values, np.array(ramps, RAMP))
 
 

@@ -42,15 +42,25 @@ class Explainer:
         factors = ensemble.ramp_values(features)
         factors[1:] /= 2
         totals = self._sum_trees(features, shape, factors, n_jobs)
-        slopes = np.zeros_like(factors)
-        self._slopes.add_scores(features, slopes, n_jobs)
-        own_parts = factors[1:] * (slopes[1:] + self._mean_slopes[:, None])
+        own_parts = factors[1:] * (
+            self._slopes(features, n_rows, n_jobs) + self._mean_slopes[:, None]
+        )
         for feature, part in zip(ensemble.ramps["feature"], own_parts, strict=True):
             totals[:, feature, 0] += part
         return totals
 
+    def _slopes(self, features: Features, n_rows: int, n_jobs: Any) -> Floats:
+        """The sum of the trees' slopes, as (ramp, row)."""
+        if n_rows <= LANES and isinstance(features, list):
+            few = self._leaf_sums.score_few(np.concatenate(features, axis=1))
+            if few is not None:
+                return few.T[1:]
+        sums = np.zeros((1 + len(self._ensemble.ramps), n_rows))
+        self._leaf_sums.add_scores(features, sums, n_jobs)
+        return sums[1:]
+
     @cached_property
-    def _slopes(self) -> Predictor:
+    def _leaf_sums(self) -> Predictor:
         """Sums linear leaves as vectors."""
         base = np.zeros(1 + len(self._ensemble.ramps))
         return Predictor(replace(self._ensemble, base=base, ramps=NO_RAMPS))

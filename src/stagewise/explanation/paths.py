@@ -10,6 +10,8 @@ from stagewise.native.jit import entry, kernel
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.forest import Forest
 
+COLUMN_GROUP = 4  # Leaves with several values are padded to whole groups.
+
 # Split j has the branches 2j + 1 (left) and 2j + 2 (right). Branch 0 leads to the root.
 FORK = np.dtype(
     [
@@ -17,6 +19,9 @@ FORK = np.dtype(
         ("earlier", "i4"),  # The last branch above that tests the same feature, or 0.
         ("slot", "i4"),  # The feature's place among those of its tree.
         ("n_tested", "i4"),  # Distinct features from the root to here, inclusive.
+        ("first", "i4"),  # The leaves below, counted from the left: the first,
+        ("middle", "i4"),  # the first on the right,
+        ("end", "i8"),  # and the end.
         ("share", "f8"),  # Of the training rows here, those that go right.
         ("prior", "f8"),  # The product of the shares of the branches above on the same feature.
     ]
@@ -36,6 +41,7 @@ class Paths(Bundle):
     forks: NDArray[np.void]
     slot_features: NDArray[np.int64]  # Each tree's start at its first split.
     values: NDArray[np.float64]  # (leaf, width)
+    leaf_order: NDArray[np.int64]  # Each tree's leaves from left to right.
     chances: NDArray[np.float64]  # For each leaf, its share of the training rows.
     terms: NDArray[np.float64]  # (split and point, 2): see `shapley.py`.
 
@@ -46,7 +52,8 @@ class Paths(Bundle):
         values, outlines["output"], outlines["width"] = _leaf_vectors(ensemble)
         forks, slot_features = np.zeros(n_splits, FORK), np.zeros(n_splits, np.int64)
         chances = np.maximum(ensemble.leaves["n_rows"], 0).astype(np.float64)
-        parts = forest, outlines, forks, slot_features, values, chances
+        order = np.zeros(len(values), np.int64)
+        parts = forest, outlines, forks, slot_features, values, order, chances
         slots = np.full(forest.features.max(initial=0) + 1, -1, np.int64)
         _trace(_Tracing(cls(*parts, np.empty((0, 2))), slots))
 
@@ -65,7 +72,8 @@ def _leaf_vectors(ensemble: Ensemble) -> tuple[NDArray[np.float64], Any, Any]:
     given = ensemble.contributions
     lowest = np.minimum.reduceat(outputs, firsts)
     shifts = outputs - np.repeat(lowest, np.diff(ensemble.first_leaves))  # For votes.
-    values = np.zeros((len(given), shifts.max(initial=0) + given.shape[1]))
+    width = shifts.max(initial=0) + given.shape[1]
+    values = np.zeros((len(given), width + -width % COLUMN_GROUP * (width > 1)))
     np.put_along_axis(values, shifts[:, None] + np.arange(given.shape[1]), given, axis=1)
     in_use = np.logical_or.reduceat(values != 0, firsts)
     return values, lowest, (in_use * np.arange(1, values.shape[1] + 1)).max(axis=1)
@@ -101,6 +109,7 @@ def _trace(work: _Tracing) -> None:
         for slot in range(outline.n_slots):
             work.slots[features[outline.first_split + slot]] = -1
         _find_shares(nodes, forks, paths.chances[outline.first_split + number :])
+        _order_leaves(nodes, forks, paths.leaf_order[outline.first_split + number :])
         # A path that tests d features gives a polynomial of degree d - 1.
         outline.n_points = (_find_repeats(nodes, forks) + 1) // 2
 
@@ -117,6 +126,23 @@ def _find_shares(nodes: Any, forks: Any, chances: Any) -> None:
         leaf = nodes[split].leaf
         chances[split + 1] = chances[leaf] * forks[split].share
         chances[leaf] *= 1 - forks[split].share
+
+
+@kernel
+def _order_leaves(nodes: Any, forks: Any, order: Any) -> None:
+    n_splits = len(nodes)
+    for split in range(n_splits - 1, -1, -1):  # At first, count from each split's own first leaf.
+        node, fork = nodes[split], forks[split]
+        fork.middle = forks[node.left].end if node.left < n_splits else 1
+        fork.end = fork.middle + (forks[node.right].end if node.right < n_splits else 1)
+    for split in range(n_splits):
+        node, fork = nodes[split], forks[split]
+        fork.middle, fork.end = fork.first + fork.middle, fork.first + fork.end
+        order[fork.middle] = split + 1
+        if node.left < n_splits:
+            forks[node.left].first = fork.first
+        if node.right < n_splits:
+            forks[node.right].first = fork.middle
 
 
 @kernel

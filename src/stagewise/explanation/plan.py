@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stagewise.binning.columns import locate_columns
 from stagewise.data import Features
 from stagewise.explanation.paths import Paths
 from stagewise.explanation.shapley import LANES, Scratch
@@ -43,6 +44,9 @@ class Plan:
         n_threads = min(worth, thread_count(n_jobs)) if worth > 1 else 1
         task_rows = min(BLOCK, _TASK_CELLS // totals[0].size, n_rows // n_threads)
         self._task_rows, self._team = max(1, task_rows // LANES) * LANES, Team(n_threads)
+        # Copying a few rows is quicker than finding where their columns lie.
+        self._few_rows = np.empty((min(n_rows, LANES), totals.shape[1]))
+        self._few_pieces = [(0, n_rows, locate_columns([self._few_rows])[forest.features])]
         n_cells = min(sizes.sum(), _TABLE_CELLS + sizes.max(initial=0))
         self._work = Summing(
             paths,
@@ -69,11 +73,15 @@ class Plan:
         work, forest, n_rows = self._work, self._work.paths.forest, len(self.totals)
         if factors is not None:
             work.factors[:, :n_rows], work.row_factors[:, : len(factors)] = factors, factors.T
+        is_copied = n_rows <= LANES and isinstance(features, list)
+        if is_copied:
+            np.concatenate(features, axis=1, out=self._few_rows)
         with self._team as team:
             for first, end in itertools.pairwise(self._bounds):
                 work.tree_range[:] = first, end
                 if self._has_tables:
                     team.run(fill_table, work, end - first)
-                for row, count, places in dense_pieces(forest, features, n_rows, forest.features):
+                pieces = dense_pieces(forest, features, n_rows, forest.features)
+                for row, count, places in self._few_pieces if is_copied else pieces:
                     work.places[:], work.row_range[:] = places, (row, count, self._task_rows)
                     team.run(add_trees, work, -(-count // self._task_rows))

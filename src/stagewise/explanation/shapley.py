@@ -12,6 +12,9 @@ gives its feature: the chance of reaching it × surprise × u′(t) × (right me
 These sum to a polynomial, which a few Gauss-Legendre points integrate exactly. A split's two
 terms at a point are u and the point's weight times u′. One pass down finds the chances and one
 pass up the means, so the work is splits × points.
+
+Where leaves hold many values, the pass up finds each leaf's weight in each split above it
+instead. That costs more, but serves every column.
 """
 
 from typing import Any
@@ -19,12 +22,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.explanation.paths import Paths
+from stagewise.explanation.paths import COLUMN_GROUP, Paths
 from stagewise.native.bundle import Bundle, aligned_zeros
 from stagewise.native.jit import inlined, kernel
 from stagewise.native.lanes import convert, load, repeat, store, where
 
 LANES = 8
+_MANY_COLUMNS = 4
 
 
 class Scratch(Bundle):
@@ -33,27 +37,58 @@ class Scratch(Bundle):
     agreements: NDArray[np.int8]  # Branch: whether the row passes all its tests of that feature.
     surprises: NDArray[np.float64]  # Split.
     chances: NDArray[np.float64]  # Split and point.
-    means: NDArray[np.float64]  # Point, and the leaf number that the subtree began with.
-    credits: NDArray[np.float64]  # Slot.
+    means: NDArray[np.float64]  # Leaf and point.
+    weights: NDArray[np.float64]  # Leaf.
+    credits: NDArray[np.float64]  # Column and slot.
 
     @classmethod
     def of(cls, paths: Paths, n_threads: int) -> "Scratch":
         def groups(counts: Any, dtype: Any = np.float64) -> Any:
-            return aligned_zeros((n_threads, (int(counts.max(initial=0)) + 4) * LANES), dtype)
+            return aligned_zeros((n_threads, (int(counts.max(initial=0)) + 8) * LANES), dtype)
 
         n_leaves = paths.forest.trees["n_splits"] + 1
         by_point = n_leaves * paths.outlines["n_points"]
         agreements = groups(2 * n_leaves, np.int8)
         agreements[:, :LANES] = 1
-        chances, means = groups(by_point), groups(by_point)
-        return cls(agreements, groups(n_leaves), chances, means, groups(paths.outlines["n_slots"]))
+        credits = groups(paths.outlines["n_slots"] * paths.values.shape[1])
+        return cls(agreements, *map(groups, (n_leaves, by_point, by_point, n_leaves)), credits)
 
 
 @kernel
-def descend(
+def find_credits(
+    paths: Paths,
+    number: int,
+    questions: Any,
+    lines: Any,
+    start: int,
+    factors: Any,
+    row: int,
+    scratch: Scratch,
+    worker: int,
+) -> None:
+    """Fill in a tree's credits for the lanes from `start` of `lines`, which are as in a forest.
+
+    With `factors`, the columns make one: they are added, times the factors from `row` on.
+    """
+    outline, credits = paths.outlines[number], scratch.credits[worker]
+    n_columns = 1 if len(factors) else outline.width
+    for item in range(outline.n_slots * n_columns):
+        store(credits, item * LANES, repeat(credits, 0.0, LANES))
+    _descend(paths, number, questions, lines, start, scratch, worker)
+    if n_columns >= _MANY_COLUMNS:
+        _ascend_by_leaf(paths, number, scratch, worker)
+        return
+    for column in range(n_columns):
+        _ascend(
+            paths, number, column, factors[: min(len(factors), outline.width)], row, scratch, worker
+        )
+
+
+@kernel
+def _descend(
     paths: Paths, number: int, questions: Any, lines: Any, row: int, scratch: Scratch, worker: int
 ) -> None:
-    """Find the surprises and chances of the rows from `row`, which answer as in a forest."""
+    """Find the surprises, and the chances of reaching each split."""
     tree, outline = paths.forest.trees[number], paths.outlines[number]
     nodes, forks = paths.forest.nodes[tree.first_node :], paths.forks[outline.first_split :]
     terms, n_splits, n_points = paths.terms[outline.first_term :], tree.n_splits, outline.n_points
@@ -79,44 +114,33 @@ def descend(
 
 
 @inlined
-def _leaf_value(values: Any, column: int, factors: Any, n_factors: int, row: int) -> Any:
+def _leaf_value(values: Any, column: int, factors: Any, row: int) -> Any:
     value = repeat(values, values[column], LANES)
-    for ramp in range(1, n_factors):
+    for ramp in range(1, len(factors)):
         value += load(factors[ramp], row, LANES) * values[ramp]
     return value
 
 
 @kernel
-def ascend(
-    paths: Paths,
-    number: int,
-    column: int,
-    factors: Any,
-    n_factors: int,
-    row: int,
-    scratch: Scratch,
-    worker: int,
+def _ascend(
+    paths: Paths, number: int, column: int, factors: Any, row: int, scratch: Scratch, worker: int
 ) -> None:
-    """After `descend`, find the credits for one column of the leaves' values.
-
-    Columns 1 up to `n_factors` are added to it, each times the rows' own factors.
-    """
+    """Credit one column. A subtree's mean is kept under the number of its leftmost leaf."""
     tree, outline = paths.forest.trees[number], paths.outlines[number]
     nodes, forks = paths.forest.nodes[tree.first_node :], paths.forks[outline.first_split :]
     terms, n_splits, n_points = paths.terms[outline.first_term :], tree.n_splits, outline.n_points
     values, surprises = paths.values[outline.first_split + number :], scratch.surprises[worker]
     chances, means = scratch.chances[worker], scratch.means[worker]
-    credits, group, zero = scratch.credits[worker], n_points * LANES, repeat(means, 0.0, LANES)
-    for slot in range(outline.n_slots):
-        store(credits, slot * LANES, zero)
+    credits = scratch.credits[worker][column * outline.n_slots * LANES :]
+    group, zero = n_points * LANES, repeat(means, 0.0, LANES)
     for split in range(n_splits - 1, -1, -1):
         node, share = nodes[split], forks[split].share
         own_terms, own_chances = terms[split * n_points :], chances[split * group :]
         lefts, rights = means[node.leaf * group :], means[(split + 1) * group :]
         surprise, credit = load(surprises, split * LANES, LANES), zero
         if min(node.left, node.right) >= n_splits:  # Two leaves differ alike at every point.
-            left = _leaf_value(values[node.leaf], column, factors, n_factors, row)
-            gap = _leaf_value(values[split + 1], column, factors, n_factors, row) - left
+            left = _leaf_value(values[node.leaf], column, factors, row)
+            gap = _leaf_value(values[split + 1], column, factors, row) - left
             mean, surprise = left + gap * share, surprise * gap
             for point in range(n_points):
                 credit += load(own_chances, point * LANES, LANES) * own_terms[point, 1]
@@ -124,7 +148,7 @@ def ascend(
         else:
             if max(node.left, node.right) >= n_splits:
                 leaf = max(node.left, node.right) - n_splits
-                value = _leaf_value(values[leaf], column, factors, n_factors, row)
+                value = _leaf_value(values[leaf], column, factors, row)
                 for point in range(n_points):
                     store(means, leaf * group + point * LANES, value)
             for point in range(n_points):
@@ -132,5 +156,52 @@ def ascend(
                 gap = load(rights, point * LANES, LANES) - left
                 credit += load(own_chances, point * LANES, LANES) * own_terms[point, 1] * gap
                 store(lefts, point * LANES, left + gap * (surprise * own_terms[point, 0] + share))
-        at = forks[split].slot * LANES
-        store(credits, at, load(credits, at, LANES) + credit * surprise)
+        _add(credits, forks[split].slot, credit * surprise)
+
+
+@kernel
+def _ascend_by_leaf(paths: Paths, number: int, scratch: Scratch, worker: int) -> None:
+    """Credit all columns. `means` holds each leaf's chance from the top of its subtree so far."""
+    outline, n_splits = paths.outlines[number], paths.forest.trees[number].n_splits
+    forks, terms = paths.forks[outline.first_split :], paths.terms[outline.first_term :]
+    first_leaf, n_points, n_slots = outline.first_split + number, outline.n_points, outline.n_slots
+    values, order = paths.values[first_leaf:], paths.leaf_order[first_leaf:]
+    below, weights = scratch.means[worker], scratch.weights[worker]
+    zero = repeat(weights, 0.0, LANES)
+    for item in range((n_splits + 1) * n_points):
+        store(below, item * LANES, zero + 1.0)
+    for split in range(n_splits - 1, -1, -1):
+        first, middle, end = forks[split].first, forks[split].middle, forks[split].end
+        surprise = load(scratch.surprises[worker], split * LANES, LANES)
+        for rank in range(first, end):
+            store(weights, rank * LANES, zero)
+        for point in range(n_points):
+            at, own = split * n_points + point, below[point * (n_splits + 1) * LANES :]
+            pull = load(scratch.chances[worker], at * LANES, LANES) * surprise * terms[at, 1]
+            to_right = surprise * terms[at, 0] + forks[split].share
+            _weigh(own, weights, first, middle, zero - pull, 1.0 - to_right)
+            _weigh(own, weights, middle, end, pull, to_right)
+        for column in range(0, outline.width, COLUMN_GROUP):
+            one, two, three, four = zero, zero, zero, zero
+            for rank in range(first, end):
+                weight, leaf = load(weights, rank * LANES, LANES), values[order[rank]][column:]
+                one, two = one + weight * leaf[0], two + weight * leaf[1]
+                three, four = three + weight * leaf[2], four + weight * leaf[3]
+            credits = scratch.credits[worker][(column * n_slots + forks[split].slot) * LANES :]
+            _add(credits, 0, one)
+            _add(credits, n_slots, two)
+            _add(credits, 2 * n_slots, three)
+            _add(credits, 3 * n_slots, four)
+
+
+@inlined
+def _weigh(below: Any, weights: Any, first: int, end: int, pull: Any, chance: Any) -> None:
+    for rank in range(first, end):
+        own = load(below, rank * LANES, LANES)
+        _add(weights, rank, own * pull)
+        store(below, rank * LANES, own * chance)
+
+
+@inlined
+def _add(groups: Any, item: int, lanes: Any) -> None:
+    store(groups, item * LANES, load(groups, item * LANES, LANES) + lanes)

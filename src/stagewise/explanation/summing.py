@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.explanation.paths import Paths
-from stagewise.explanation.shapley import LANES, Scratch, ascend, descend
+from stagewise.explanation.shapley import LANES, Scratch, find_credits
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry, inlined, kernel
 from stagewise.native.lanes import load, store, total
@@ -53,17 +53,16 @@ def fill_table(work: Summing, task: int, worker: int) -> None:
     for split in range(tree.n_splits):
         questions[split].line = condition_of(nodes, conditions, tree.n_conditions, split)
     table, width = work.tables[work.table_starts[number] :], work.table_widths[number]
-    credits = work.scratch.credits[worker]
+    credits, n_used = work.scratch.credits[worker], paths.outlines[number].width
+    lines, no_factors = work.pattern_lines, work.factors[:0]
     for first in range(0, n_patterns, LANES):
-        descend(paths, number, questions, work.pattern_lines, first, work.scratch, worker)
-        for column in range(width):
-            is_used = column < paths.outlines[number].width
-            if is_used:
-                ascend(paths, number, column, work.factors, 0, 0, work.scratch, worker)
-            for lane in range(min(LANES, n_patterns - first)):
-                own = table[(first + lane) * n_slots * width + column :]
-                for slot in range(n_slots):
-                    own[slot * width] = credits[slot * LANES + lane] if is_used else 0.0
+        find_credits(paths, number, questions, lines, first, no_factors, 0, work.scratch, worker)
+        for lane in range(min(LANES, n_patterns - first)):
+            for slot in range(n_slots):
+                own = table[((first + lane) * n_slots + slot) * width :]
+                for column in range(width):
+                    at = (column * n_slots + slot) * LANES + lane
+                    own[column] = credits[at] if column < n_used else 0.0
 
 
 @entry
@@ -90,17 +89,17 @@ def _work_out(work: Summing, number: int, first_row: int, n_rows: int, worker: i
     paths, scratch, outline = work.paths, work.scratch, work.paths.outlines[number]
     nodes = paths.forest.nodes[paths.forest.trees[number].first_node :]
     features, credits = paths.slot_features[outline.first_split :], scratch.credits[worker]
-    n_factors = outline.width if len(work.factors) else 0
+    lines, factors = work.lines[worker], work.factors
     for first in range(0, n_rows, LANES):
         row, n_lanes = first_row + first, min(LANES, n_rows - first)
-        descend(paths, number, nodes, work.lines[worker], first, scratch, worker)
-        for column in range(1 if n_factors else outline.width):
-            ascend(paths, number, column, work.factors, n_factors, row, scratch, worker)
+        find_credits(paths, number, nodes, lines, first, factors, row, scratch, worker)
+        for column in range(1 if len(factors) else outline.width):
+            own = credits[column * outline.n_slots * LANES :]
             output = outline.output + column
             for slot in range(outline.n_slots):
                 feature = features[slot]
                 for lane in range(n_lanes):
-                    work.totals[row + lane, feature, output] += credits[slot * LANES + lane]
+                    work.totals[row + lane, feature, output] += own[slot * LANES + lane]
 
 
 @kernel
