@@ -33,13 +33,17 @@ def random_ensemble(seed, kind, shapes=("any", "symmetric") * 4, n_features=N_FE
     splits = np.array([split for own in splits for split in own], FITTED_SPLIT)
     leaves = np.zeros(len(splits) + len(trees), FITTED_LEAF)
     leaves["n_rows"] = rng.integers(1000, size=len(leaves)) * (rng.random(len(leaves)) < 0.7)
-    width = {"vector": 7, "linear": 3 + seed % 2}.get(kind, 1)
+    width = {"vector": 7 + 2 * (seed % 2), "linear": 4 + 4 * (seed % 2)}.get(kind, 1)
     values = rng.normal(size=(len(leaves), width))
     values[np.repeat(rng.random(len(trees)) < 0.3, trees["n_splits"] + 1), 1:] = 0
     if kind == "votes":
-        leaves["output"] = rng.integers(7, size=len(leaves))
-    base = np.zeros(7 if kind in ("vector", "votes") else 1)
-    ramps = [(feature, 0.1, 0.8, -1.5, 2.0) for feature in (3, 0, 4)[: width - 1] if kind == "linear"]
+        leaves["output"] = rng.integers(11, size=len(leaves))
+    base = np.zeros({"vector": width, "votes": 11}.get(kind, 1))
+    ramps = [
+        (feature, 0.1, 0.8, -1.5, 2.0)
+        for feature in (3, 0, 4, 1, 2, 0, 3)[: width - 1]
+        if kind == "linear"
+    ]
     return Ensemble(base, trees, splits, leaves, values, np.array(ramps, RAMP))
 
 
@@ -64,7 +68,7 @@ def test_credits_are_shapley_values(kind, n_rows, seed):
     np.testing.assert_allclose(Explainer(ensemble).mean_scores, mean, atol=1e-13)
 
 
-@pytest.mark.parametrize("n_rows", [1, 17, 50])
+@pytest.mark.parametrize("n_rows", [1, 17, 140])
 @pytest.mark.parametrize("seed", range(3))
 def test_linear_leaves_halve_what_a_ramp_and_a_split_do_together(n_rows, seed):
     ensemble, X = random_ensemble(seed, "linear"), random_rows(n_rows)
@@ -80,7 +84,7 @@ def test_linear_leaves_halve_what_a_ramp_and_a_split_do_together(n_rows, seed):
 
 @pytest.mark.parametrize("kind", ["plain", "vector", "linear"])
 def test_credits_add_up_on_long_paths(kind):
-    ensemble, X = random_ensemble(0, kind, ["chain"] * 3, 80), random_rows(40, 80)
+    ensemble, X = random_ensemble(1, kind, ["chain"] * 3, 80), random_rows(40, 80)
     ensemble.splits["threshold"] -= 2.5  # So that rows go far down.
     scores = np.zeros((len(ensemble.base), len(X)))
     Predictor(ensemble).add_scores([X], scores, 1)

@@ -23,11 +23,15 @@ def predict(
     keep: Annotated[
         list[str] | None, column_option(help="Copy a column to the output. Repeatable.")
     ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the columns that moved each prediction most.")
+    ] = False,
     file_options: FileOptions,
 ) -> None:
     """Write a prediction for each row, in the order of the input."""
     import pyarrow as pa
 
+    from stagewise.cli.reasons import reason_columns
     from stagewise.cli.serving import ServedModel
     from stagewise.cli.tables.columns import Kind, Request, find_columns, split_lists
     from stagewise.cli.tables.writing import write_table
@@ -40,6 +44,8 @@ def predict(
 
         def answer(inputs: pa.Table, copies: list[pa.ChunkedArray]) -> pa.Table:
             columns = served.prediction_columns(inputs)
+            if explain:
+                columns |= reason_columns(served.model, inputs, columns)
             if taken := [name for name in kept if name in columns]:
                 raise ValueError(f"Cannot keep {taken[0]!r}, which is also an output's name.")
             return pa.table(dict(zip(kept, copies, strict=True)) | columns)

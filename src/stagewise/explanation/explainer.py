@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.data import Features
+from stagewise.data import Features, Schema
 from stagewise.explanation.paths import Paths
 from stagewise.explanation.plan import Plan
 from stagewise.explanation.shapley import LANES
@@ -17,6 +17,8 @@ from stagewise.trees.predictor import Predictor
 from stagewise.trees.ramps import NO_RAMPS
 
 Floats = NDArray[np.float64]
+
+_CELLS_AT_ONCE = 1 << 24
 
 
 class Explainer:
@@ -31,6 +33,28 @@ class Explainer:
         # What the trees add to each score when nothing is known, and each ramp's slope then.
         self.mean_scores, self._mean_slopes = np.split(means, [len(ensemble.base)])
         self._idle_plans: list[Plan] = []
+
+    def by_column(self, features: Features, n_rows: int, schema: Schema, n_jobs: Any) -> Floats:
+        """Each input column's part in each score, as (row, column, output)."""
+
+        def explain(part: Features, count: int) -> Floats:
+            credits = self.credits(part, count, schema.n_features, n_jobs)
+            return schema.credit(credits.swapaxes(1, 2)).swapaxes(1, 2)
+
+        # Features can outnumber columns by far, so their credits exist for some rows at a time.
+        step = max(LANES, _CELLS_AT_ONCE // (schema.n_features * len(self.mean_scores)))
+        if n_rows <= step or schema.n_features == schema.n_columns:
+            return explain(features, n_rows)
+        values = np.empty((n_rows, schema.n_columns, len(self.mean_scores)))
+        for start in range(0, n_rows, step):
+            rows = slice(start, start + step)
+            part = (
+                [block[rows] for block in features]
+                if isinstance(features, list)
+                else features[rows]
+            )
+            values[rows] = explain(part, len(values[rows]))
+        return values
 
     def credits(self, features: Features, n_rows: int, n_features: int, n_jobs: Any) -> Floats:
         """Each feature's part in each score, as (row, feature, output)."""

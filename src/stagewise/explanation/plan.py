@@ -30,8 +30,10 @@ class Plan:
         self.totals, forest, n_rows = totals, paths.forest, len(totals)
         outlines, trees = paths.outlines, forest.trees
         widths, n_patterns = outlines["width"], 1 << trees["n_conditions"]
-        has_table = (n_patterns > 1) & (n_patterns < n_rows)
-        table_widths = np.where((widths > 1) & (n_ramps > 0), FACTORS, widths)
+        is_linear = (widths > 1) & (n_ramps > 0)
+        # A linear tree's table has every column, where a row needs only their weighted sum.
+        has_table = (n_patterns > 1) & (n_patterns * np.where(is_linear, FACTORS // 2, 1) < n_rows)
+        table_widths = np.where(is_linear, FACTORS, widths)
         sizes = has_table * n_patterns * outlines["n_slots"] * table_widths
         passes = trees["n_splits"] * outlines["n_points"] * np.where(has_table, n_patterns, n_rows)
         costs = (passes + outlines["n_slots"] * n_rows) * widths

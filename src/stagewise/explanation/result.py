@@ -18,20 +18,19 @@ class Explanation:
     """For each row, the score when none of its columns is known. It includes the offset."""
     names: list[str]
     """The columns, in the order of training."""
-    _cells: Callable[[], NDArray[Any]] = field(repr=False)
+    _cells: Callable[[], tuple[Any, Any]] = field(repr=False)
     _outputs: list[str] | None = field(repr=False)
 
     def to_shap(self) -> Any:
         """A `shap.Explanation` that also holds the rows' own values, for shap's plots."""
-        try:
-            import shap
-        except ModuleNotFoundError as error:
-            raise ImportError("to_shap needs the shap package: pip install shap") from error
+        import shap
 
+        numbers, shown = self._cells()
         return shap.Explanation(
             self.values,
             base_values=self.base,
-            data=self._cells(),
+            data=numbers,
+            display_data=shown,
             feature_names=self.names,
             output_names=self._outputs,
         )

@@ -28,7 +28,7 @@ from stagewise.native.jit import inlined, kernel
 from stagewise.native.lanes import convert, load, repeat, store, where
 
 LANES = 8
-_MANY_COLUMNS = 4
+_MANY_COLUMNS = 8
 
 
 class Scratch(Bundle):
@@ -51,7 +51,8 @@ class Scratch(Bundle):
         agreements = groups(2 * n_leaves, np.int8)
         agreements[:, :LANES] = 1
         credits = groups(paths.outlines["n_slots"] * paths.values.shape[1])
-        return cls(agreements, *map(groups, (n_leaves, by_point, by_point, n_leaves)), credits)
+        surprises, chances, means, weights = map(groups, (n_leaves, by_point, by_point, n_leaves))
+        return cls(agreements, surprises, chances, means, weights, credits)
 
 
 @kernel

@@ -155,7 +155,7 @@ class Model:
         if n_rounds is not None:
             predictor = predictor_for(state.ensemble.first_rounds(self._round_count(n_rounds)))
         elif isinstance(predictor := state.predictor, Predictor) and offset is None:
-            is_simple = _is_small_and_plain(X, state.schema) and not state.has_offset
+            is_simple = is_small_and_plain(X, state.schema) and not state.has_offset
             scores = predictor.score_few(X) if is_simple else None
             if scores is not None:
                 return scores
@@ -184,7 +184,7 @@ def as_offset(offset: Any, name: str, n_rows: int, n_outputs: int) -> NDArray[np
     )
 
 
-def _is_small_and_plain(X: Any, schema: Schema) -> bool:
+def is_small_and_plain(X: Any, schema: Schema) -> bool:
     return (
         type(X) is np.ndarray
         and X.ndim == 2

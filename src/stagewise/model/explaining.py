@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from stagewise.boosting.foreign import Committee
-from stagewise.data import as_table
 from stagewise.explanation import Explainer, Explanation
 from stagewise.explanation.cells import cells
-from stagewise.model.base import Model
+from stagewise.model.base import Model, is_small_and_plain
 
 
 class Explaining(Model):
@@ -32,14 +32,13 @@ class Explaining(Model):
             explainer = state.explainer
         else:
             explainer = Explainer(state.ensemble.first_rounds(self._round_count(n_rounds)))
-        table = as_table(X)
-        base = self._start(table.n_rows, offset).T + explainer.mean_scores
-        features = schema.encode(table)
-        credits = explainer.credits(features, table.n_rows, schema.n_features, self.n_jobs)
-        values = schema.credit(credits.swapaxes(1, 2)).swapaxes(1, 2)
-        names, outputs = schema._column_names(), None
+        is_simple = is_small_and_plain(X, schema)
+        features, n_rows = ([X.astype(np.float64)], len(X)) if is_simple else self._encode(X)
+        base = self._start(n_rows, offset).T + explainer.mean_scores
+        values, outputs = explainer.by_column(features, n_rows, schema, self.n_jobs), None
         if base.shape[1] == 1:
             values, base = values[:, :, 0], base[:, 0]
         elif state.classes is not None:
             outputs = list(map(str, state.classes.tolist()))
-        return Explanation(values, base, list(names), partial(cells, schema, table), outputs)
+        names = state.column_names.copy()
+        return Explanation(values, base, names, partial(cells, schema, X), outputs)

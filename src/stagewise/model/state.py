@@ -49,6 +49,10 @@ class State:
         return predictor_for(self.ensemble)
 
     @cached_property
+    def column_names(self) -> list[str]:
+        return [reading.name for reading in self.schema.describe()]
+
+    @cached_property
     def explainer(self) -> Explainer:
         assert isinstance(self.ensemble, Ensemble)
         return Explainer(self.ensemble)
