@@ -5,10 +5,10 @@ import pytest
 from scipy.sparse import csr_array
 from shapley import brute_force
 
+from stagewise.data.derived.ramps import RAMP
 from stagewise.explanation import Explainer, plan
 from stagewise.trees.ensemble import FITTED_LEAF, FITTED_SPLIT, FITTED_TREE, Ensemble
 from stagewise.trees.predictor import Predictor
-from stagewise.trees.ramps import RAMP
 
 N_FEATURES = 5
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.binning.columns import locate_columns, read_column
 from stagewise.data import Features
 from stagewise.native.bundle import Bundle
+from stagewise.native.columns import locate_columns, read_column
 from stagewise.native.hashing import uniforms
 from stagewise.native.jit import entry, kernel
 

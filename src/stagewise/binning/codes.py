@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from stagewise.binning.bins import Bins
 from stagewise.binning.coder import MISSING, Coder, find_bins
-from stagewise.binning.columns import locate_columns, read_column
 from stagewise.binning.fields import Fields
 from stagewise.data import Features
 from stagewise.native.bundle import Bundle, aligned_zeros
+from stagewise.native.columns import locate_columns, read_column
 from stagewise.native.jit import entry, kernel
 from stagewise.native.team import Team
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.binning.columns import locate_columns, read_column
 from stagewise.native.bundle import Bundle
+from stagewise.native.columns import locate_columns, read_column
 from stagewise.native.hashing import mix
 from stagewise.native.jit import entry, inlined
 from stagewise.native.machine import float_bits

@@ -12,10 +12,10 @@ from stagewise.boosting.leaves.vector import VectorLeaves
 from stagewise.boosting.shard import Adder, Floats, Rule, Stage
 from stagewise.boosting.tree_shard import TreeShard
 from stagewise.data import Features
+from stagewise.data.derived.ramps import NO_RAMPS
 from stagewise.losses import Objective
 from stagewise.native.team import Team
 from stagewise.trees.ensemble import Ensemble
-from stagewise.trees.ramps import NO_RAMPS
 from stagewise.trees.settings import TreeSettings
 
 

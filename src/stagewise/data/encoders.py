@@ -215,7 +215,7 @@ class Categories(Encoder):
             texts = list(map(self._texts_by_number.get, texts, texts))
         return texts, codes
 
-    def _slots_of(self, column: Column) -> Array:
+    def slots_of(self, column: Column) -> Array:
         return _slots(self._lookup, len(self.values), *self._spell(column))
 
     def identify(self, column: Column) -> Array:
@@ -224,10 +224,10 @@ class Categories(Encoder):
         return recode(codes, np.fromiter(map(zlib.crc32, spellings), np.float32, len(texts)))
 
     def encode(self, column: Column) -> Array:
-        return self.values.take(self._slots_of(column), axis=0)
+        return self.values.take(self.slots_of(column), axis=0)
 
     def encode_training(self, column: Column, evidence: Evidence) -> Array:
-        slots = self._slots_of(column)
+        slots = self.slots_of(column)
         return evidence.training_values(slots, self.values, self.shared, self.scale)
 
     def to_state(self) -> State:

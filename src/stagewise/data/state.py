@@ -30,7 +30,7 @@ def saved_list(header: Any, key: str, cls: type[T]) -> list[T]:
     return items
 
 
-def saved_array(arrays: Mapping[str, Array], key: str, dtype: type, ndim: int) -> Array:
+def saved_array(arrays: Mapping[str, Array], key: str, dtype: Any, ndim: int) -> Array:
     array = arrays.get(key)
     require(isinstance(array, np.ndarray) and array.dtype == dtype and array.ndim == ndim, key)
     return arrays[key]

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.data import Features, Schema
+from stagewise.data.derived.ramps import NO_RAMPS
 from stagewise.explanation.paths import Paths
 from stagewise.explanation.plan import Plan
 from stagewise.explanation.shapley import LANES
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.forest import Forest
 from stagewise.trees.predictor import Predictor
-from stagewise.trees.ramps import NO_RAMPS
 
 Floats = NDArray[np.float64]
 

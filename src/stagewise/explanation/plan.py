@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.binning.columns import locate_columns
 from stagewise.data import Features
 from stagewise.explanation.paths import Paths
 from stagewise.explanation.shapley import LANES, Scratch
 from stagewise.explanation.summing import FACTORS, NO_TABLE, Summing, add_trees, fill_table
 from stagewise.native.bundle import aligned_zeros
+from stagewise.native.columns import locate_columns
 from stagewise.native.team import Team, thread_count
 from stagewise.trees.forest import BLOCK, MOST_CONDITIONS, NODE
 from stagewise.trees.predictor import dense_pieces

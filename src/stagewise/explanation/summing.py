@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stagewise.data.derived.ramps import MOST_RAMPS
 from stagewise.explanation.paths import Paths
 from stagewise.explanation.shapley import LANES, Scratch, find_credits
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry, inlined, kernel
 from stagewise.native.lanes import load, store, total
 from stagewise.trees.forest import condition_of
-from stagewise.trees.ramps import MOST_RAMPS
 from stagewise.trees.walk import code_rows, find_patterns
 
 NO_TABLE = -1

@@ -108,7 +108,7 @@ class Model:
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """The leaf that each row reaches in each tree, as (row, tree)."""
-        return Predictor(self._trees).leaves(*self._encode(X), self.n_jobs).T
+        return Predictor(self._trees).leaves(*self._encode(X), self.n_jobs).T.astype(np.int32)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that holds all that prediction needs; `stagewise.load` opens it."""
@@ -192,4 +192,5 @@ def is_small_and_plain(X: Any, schema: Schema) -> bool:
         and X.shape[1] == schema.n_columns
         and X.dtype.kind in "fiub"
         and schema.is_plain
+        and schema.n_features == schema.n_columns
     )

@@ -26,6 +26,7 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_rewrites": True}
 # Kernels call only into their own folder and those before it.
 _KERNEL_FOLDERS = (
     "native",
+    "data/derived",
     "losses",
     "binning",
     "trees",

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.data import Features
-from stagewise.trees.ramps import MOST_RAMPS, NO_RAMPS, RAMP, ramp_values
+from stagewise.data.derived.ramps import MOST_RAMPS, NO_RAMPS, RAMP, check_ramps, ramp_values
 from stagewise.trees.settings import MOST_LEAVES
 
 # A tree's split j moves the rows of `leaf` whose feature is above the threshold to leaf j + 1.
@@ -117,9 +117,7 @@ class Ensemble:
             _require(width in (1, len(self.base)), "values")
         n_outputs = len(self.base) if width == 1 else 1
         _require(np.all((outputs >= 0) & (outputs < n_outputs)), "outputs")
-        _require(np.all((ramps["feature"] >= 0) & (ramps["feature"] < n_features)), "ramps")
-        _require(all(np.isfinite(ramps[name]).all() for name in RAMP.names or ()), "ramps")
-        _require(np.all((ramps["scale"] > 0) & (ramps["least"] <= ramps["greatest"])), "ramps")
+        check_ramps(ramps, n_features)
 
 
 def _require(holds: Any, what: str) -> None:

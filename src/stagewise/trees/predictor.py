@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.binning.columns import locate_columns
 from stagewise.data import Features
+from stagewise.native.columns import locate_columns
 from stagewise.native.team import Team, thread_count
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.forest import BLOCK, Forest
@@ -18,7 +18,7 @@ from stagewise.trees.wide_sums import WideSums
 _WORK_PER_THREAD = 1 << 19  # Rows times trees and features: about half a millisecond.
 _WORK_PER_PIECE = 1 << 34  # Rows times nodes: about a tenth of a second.
 _DENSE_CELLS = 1 << 22  # How much of a sparse matrix is made dense at a time.
-_LEAVES_AT_ONCE = 1 << 23
+_LEAVES_AT_ONCE = 1 << 25
 _FEW_ROWS_CELLS = 1 << 12
 
 
@@ -33,14 +33,13 @@ class Predictor:
         """Add the trees, in order, to `scores` of shape (output, row)."""
         self._run(features, *self._entries, scores, n_jobs)
 
-    def leaves(self, features: Features, n_rows: int, n_jobs: Any) -> NDArray[np.int32]:
+    def leaves(self, features: Features, n_rows: int, n_jobs: Any) -> NDArray[np.uint16]:
         """Each row's leaf in each tree, as (tree, row)."""
-        n_trees, numbers = len(self._forest.trees), self._forest.entry_leaves.astype(np.float64)
-        leaves = np.zeros((n_trees, n_rows))
-        self._run(
-            features, numbers, self._forest.entry_trees, WideSums.none(n_trees), leaves, n_jobs
-        )
-        return leaves.astype(np.int32)
+        n_trees, outputs = len(self._forest.trees), np.zeros_like(self._forest.entry_leaves)
+        leaves = np.empty((n_trees, n_rows), np.uint16)
+        if n_trees:
+            self._run(features, np.zeros(0), outputs, WideSums.none(n_trees), leaves, n_jobs)
+        return leaves
 
     def add_in_turn(
         self, features: Features, scores: NDArray[np.float64], n_jobs: Any
@@ -48,23 +47,21 @@ class Predictor:
         """As `add_scores`, pausing after each round."""
         ensemble, rows = self._ensemble, np.arange(scores.shape[1])
         ends_round = np.diff(ensemble.trees["round"], append=ensemble.n_rounds) > 0
-        factors = ensemble.ramp_values(features).T if len(ensemble.ramps) else None
-        step = max(8, _LEAVES_AT_ONCE // len(rows))
-        for first in range(0, len(ensemble.trees), step):
-            part = ensemble.part(first, first + step)
-            for tree, leaves in enumerate(Predictor(part).leaves(features, len(rows), n_jobs)):
-                own = slice(*part.first_leaves[tree : tree + 2])
-                outputs, added = part.leaves["output"][own], part.contributions[own][leaves]
-                if factors is not None:
-                    scores[0] += np.einsum("rw,rw->r", added, factors)
-                elif added.shape[1] > 1:
-                    scores += added.T
-                else:
-                    scores[(outputs[leaves], rows) if np.ptp(outputs) else outputs[0]] += added[
-                        :, 0
-                    ]
-                if ends_round[first + tree]:
-                    yield
+        factors = ensemble.ramp_values(features).T.copy() if len(ensemble.ramps) else None
+        starts, outputs = ensemble.first_leaves.tolist(), ensemble.leaves["output"]
+        for tree, leaves in enumerate(leaves_in_turn(ensemble, features, len(rows), n_jobs)):
+            own = slice(starts[tree], starts[tree + 1])
+            added = ensemble.contributions[own].take(leaves, axis=0)
+            if factors is not None:
+                scores[0] += np.einsum("rw,rw->r", added, factors)
+            elif added.shape[1] > 1:
+                scores += added.T
+            elif len(scores) > 1 and np.ptp(outputs[own]):
+                scores[outputs[own][leaves], rows] += added[:, 0]
+            else:
+                scores[outputs[own.start]] += added[:, 0]
+            if ends_round[tree]:
+                yield
 
     def score_few(self, rows: NDArray[Any]) -> NDArray[np.float64] | None:
         """Scores as (row, output) for a small array, with no set-up; None if it is too large."""
@@ -121,6 +118,15 @@ class Predictor:
             ):
                 work.places[:], work.row_range[:] = places, (first_row, count)
                 team.run(walk_rows, work, -(-count // TASK_ROWS))
+
+
+def leaves_in_turn(
+    ensemble: Ensemble, features: Features, n_rows: int, n_jobs: Any
+) -> Iterator[NDArray[np.uint16]]:
+    """The rows' leaves, one tree after another."""
+    step = max(32, _LEAVES_AT_ONCE // n_rows)
+    for first in range(0, len(ensemble.trees), step):
+        yield from Predictor(ensemble.part(first, first + step)).leaves(features, n_rows, n_jobs)
 
 
 def dense_pieces(

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.binning.coder import find_bins
-from stagewise.binning.columns import read_column
 from stagewise.native.bundle import Bundle, aligned_zeros
+from stagewise.native.columns import read_column
 from stagewise.native.jit import entry, inlined, kernel
 from stagewise.native.lanes import load, repeat, store, where
 from stagewise.trees.forest import BLOCK, TOGETHER, Forest
@@ -28,6 +28,8 @@ class Walk(Bundle):
     order: NDArray[np.int64]  # Of the trees. Each score still gets its own in their first order.
     places: NDArray[np.int64]  # For each of the coder's lists, and then for each ramp.
     scores: NDArray[np.float64]  # (output, row)
+    labels: NDArray[np.uint16]  # (tree, row). If given, the leaves go here and nothing is added.
+    entry_leaves: NDArray[np.uint16]
     row_range: NDArray[np.int64]  # The places' first row among the scores, and their row count.
     lines: NDArray[np.int8]  # The rest is working memory, by worker.
     floats: NDArray[np.float64]
@@ -37,7 +39,10 @@ class Walk(Bundle):
     first_entries: NDArray[np.int64]  # and counted from here.
 
     @classmethod
-    def of(cls, forest: Forest, values: Any, outputs: Any, wide: WideSums, scores: Any) -> "Walk":
+    def of(cls, forest: Forest, values: Any, outputs: Any, wide: WideSums, results: Any) -> "Walk":
+        """`results` are scores to add to, or labels to fill in."""
+        is_labelling = results.dtype == np.uint16
+        scores = np.zeros((1, 0)) if is_labelling else results
         n_lists, n_threads = len(forest.features), len(wide.sums)
         is_voting = bool(np.any(np.diff(outputs)[np.diff(forest.entry_trees) == 0]))
         ranks = np.where(wide.is_wide, len(scores), outputs[forest.trees["first_entry"]])
@@ -51,6 +56,8 @@ class Walk(Bundle):
             order=np.argsort(ranks * (not is_voting), kind="stable"),
             places=np.zeros((n_lists + len(wide.ramps), 3), np.int64),
             scores=scores,
+            labels=results if is_labelling else np.zeros((0, 0), np.uint16),
+            entry_leaves=forest.entry_leaves[: None if is_labelling else 0].astype(np.uint16),
             row_range=np.zeros(2, np.int64),
             lines=aligned_zeros((n_threads, 2 * n_lists + 1, BLOCK + 64), np.int8),
             floats=np.empty((n_threads, BLOCK)),
@@ -69,7 +76,7 @@ def walk_rows(work: Walk, task: int, worker: int) -> None:
         n_rows, first_row = min(BLOCK, end - start), work.row_range[0] + start
         floats, integers = work.floats[worker][:n_rows], work.integers[worker]
         code_rows(work.forest, work.places, start, floats, integers, lines)
-        if n_rows == 1:
+        if n_rows == 1 and not len(work.labels):
             _walk_one(work, worker, first_row)
         else:
             _walk_block(work, worker, first_row, n_rows)
@@ -125,7 +132,7 @@ def _walk_block(work: Walk, worker: int, first_row: int, n_rows: int) -> None:
         nodes, first_entry = forest.nodes[tree.first_node :], tree.first_entry
         n_steps = tree.n_conditions or tree.n_splits
         in_lanes = tree.n_splits <= _MOST_LANE_SPLITS and 2 * n_steps < n_rows * tree.depth
-        can_wait = in_lanes and not work.is_voting
+        can_wait = in_lanes and not work.is_voting and not len(work.labels)
         own_output = -1 if work.wide.is_wide[number] else work.outputs[first_entry]
         if n_waiting == TOGETHER or (n_waiting and not (can_wait and own_output == output)):
             _flush(work, worker, n_waiting, output, first_row, n_rows)
@@ -141,6 +148,11 @@ def _walk_block(work: Walk, worker: int, first_row: int, n_rows: int) -> None:
         if can_wait:
             work.first_entries[worker, n_waiting] = first_entry
             n_waiting += 1
+            continue
+        if len(work.labels):
+            labels, leaves = work.labels[number][first_row:], work.entry_leaves[first_entry:]
+            for row in range(n_rows):
+                labels[row] = leaves[keys[row] if in_lanes else reached[row] - tree.n_splits]
             continue
         for row in range(n_rows):
             own = first_entry + (keys[row] if in_lanes else reached[row] - tree.n_splits)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stagewise.data.derived.ramps import NO_RAMPS, read_ramp
 from stagewise.native.bundle import Bundle, Constant, aligned_zeros
 from stagewise.native.jit import inlined
 from stagewise.native.lanes import load, store
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.forest import BLOCK, TOGETHER
-from stagewise.trees.ramps import NO_RAMPS, read_ramp
 
 _LANES = 8
 

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from stagewise.boosting.leaves.base import Labels, part_starts
 from stagewise.boosting.shard import Floats
 from stagewise.data import Features
+from stagewise.data.derived.ramps import MOST_RAMPS, ramp_values
 from stagewise.losses import Objective
 from stagewise.native.bundle import Bundle, aligned_zeros
 from stagewise.native.jit import entry
 from stagewise.native.lanes import load, store, total
 from stagewise.native.team import Team
-from stagewise.trees.ramps import MOST_RAMPS, ramp_values
 from stagewise.trees.settings import TreeSettings
 
 _WIDTH = MOST_RAMPS + 1
