@@ -337,3 +337,8 @@ def test_rows_between_stray_quotes_are_announced(read, capsys):
 def test_a_file_that_is_not_compressed_as_its_name_says(read, suffix):
     with pytest.raises(ValueError, match="compressed file is damaged"):
         read(CLEAN, name=f"t.csv.{suffix}")
+
+
+def test_a_title_and_a_decimal_comma_in_every_row_do_not_hide_the_semicolons(read):
+    rows = "".join(f"{row};{row},5;a\n" for row in range(30))
+    assert read(f"Orders\n\nid;price;shop\n{rows}")["price"] == [row + 0.5 for row in range(30)]

@@ -3,6 +3,7 @@
 import csv
 import re
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -38,13 +39,14 @@ def find_layout(
     keys = {name_key(name) for name in expected if not _NUMBER.fullmatch(name)}
     sniffed, escape = _sniff(database, path, options.skip_rows)
     # Titles and ragged lines mislead the sniffer, so a separator that reveals the expected
-    # names is believed before it.
+    # names, or that divides more rows alike, is believed before it.
     candidates = [_given_separator(options.separator)] if options.separator else _SEPARATORS
     tops = {each: _top_rows(path, each, options.skip_rows) for each in candidates}
     separator = max(
         tops,
         key=lambda each: (
             max((_count_matches(row, keys) for row in tops[each]), default=0),
+            _rows_of_one_width(tops[each]),
             each == sniffed,
         ),
     )
@@ -95,6 +97,10 @@ def _top_rows(path: Path, separator: str, skip_rows: int) -> Rows:
 
 def _count_matches(row: list[str], keys: set[str]) -> int:
     return len(keys.intersection(map(name_key, row)))
+
+
+def _rows_of_one_width(rows: Rows) -> int:
+    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
 
 def _first_row_of_table(rows: Rows, keys: set[str]) -> int:
