@@ -1,11 +1,13 @@
+import multiprocessing
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 from samples import mixed_table
 
-from stagewise import BoostRegressor
+from stagewise import AdaBoostRegressor, BoostRegressor
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 PRELUDE = """
@@ -38,6 +40,25 @@ def test_one_model_serves_many_threads(many_cores):
         found = list(pool.map(lambda part: model.predict(X[part]), parts))
     whole = model.predict(X)
     assert all(np.array_equal(own, whole[part]) for own, part in zip(found, parts, strict=True))
+
+
+@pytest.mark.parametrize("pool", ["joblib", pytest.param("fork", marks=posix)])
+def test_worker_processes_fit_and_serve_the_same_models(pool):
+    X, y = mixed_table(0, 1000)
+    named = {"x": X[:, 0], "kind": X[:, 1].astype(str)}
+    models = [BoostRegressor(n_estimators=9), BoostRegressor(), AdaBoostRegressor(n_estimators=9)]
+    # joblib hands its workers read-only memory maps.
+    jobs = [(model, table) for model in models for table in (X, named)]
+    expected = [model.fit(table, y).predict(table) for model, table in jobs]
+    if pool == "joblib":
+        with joblib.Parallel(2, max_nbytes=0) as run:
+            fits = run(joblib.delayed(model.fit)(table, y) for model, table in jobs)
+            found = run(joblib.delayed(fits[at].predict)(job[1]) for at, job in enumerate(jobs))
+    else:
+        with multiprocessing.get_context(pool).Pool(2) as workers:
+            fits = [workers.apply(model.fit, (table, y)) for model, table in jobs]
+            found = [workers.apply(fits[at].predict, job[1:]) for at, job in enumerate(jobs)]
+    np.testing.assert_array_equal(found, expected)
 
 
 @posix

@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,12 @@ def test_compiling_is_announced_once_and_repeated_only_after_a_change(folder, py
     assert python(SCRIPT) == "1"
     (folder / "callee.py").write_text(CALLEE.format(22))
     assert python(SCRIPT).splitlines() == [notice, "22"]
+
+
+def test_processes_that_compile_at_once_leave_a_usable_cache(folder, python):
+    with ThreadPoolExecutor(3) as pool:
+        assert [text[-1] for text in pool.map(python, [SCRIPT] * 3)] == ["1"] * 3
+    assert python(SCRIPT) == "1"
 
 
 def test_kernels_run_where_no_folder_can_hold_a_cache(folder, python):
