@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -70,7 +71,7 @@ class ExplanationDisplay(Display):
     names: list[str]
     contributions: Array
     base: float
-    cells: list[str] | None = None  # The row's own values, if they are to be shown.
+    cells: dict[int, str] | None = None  # By column, those of the row's values that are shown.
     score_name: str = "score"
     max_columns: int = 8
 
@@ -101,7 +102,8 @@ class ExplanationDisplay(Display):
         meaning = reading.score_name(model, place)
         if reading.is_classifier(model) and len(base) == 1:  # One score serves both classes.
             values, base = np.hstack([-values, values]), np.r_[-base, base]
-        cells = row_cells(model, alone, 0) if show_values else None
+        shown = largest_first(values[:, place])[: whole_number("max_columns", max_columns, 1) + 1]
+        cells = row_cells(model, alone, 0, shown) if show_values else None
         return cls(names, values[:, place], float(base[place]), cells, meaning, max_columns).plot(
             ax
         )
@@ -112,8 +114,8 @@ class ExplanationDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         names = [plain(name, 26) for name in self.names]
-        if self.cells is not None:
-            names = [f"{n} = {plain(cell, 20)}" for n, cell in zip(names, self.cells, strict=True)]
+        for at, cell in (self.cells or {}).items():
+            names[at] += f" = {plain(cell, 20)}"
         names, steps, _ = _largest(names, self.contributions, self.max_columns)
         levels, places = self.base + np.r_[0, np.cumsum(steps)], np.arange(len(steps) + 1)
         colours = [ORANGE if step > 0 else BLUE for step in steps]
@@ -141,16 +143,20 @@ def influence(contributions: Array) -> Array:
     return np.asarray(sizes / (sizes.sum() or 1.0))
 
 
-def row_cells(model: Any, table: Table, row: int) -> list[str]:
-    """A row's values as text, in the order of the model's columns."""
-    alone = table.take(np.array([row]))
-    cells = (reading.column_at(alone, source) for source in reading.sources(model, table))
-    return [shortened(reading.cell_text(cell, 0), 60) for cell in cells]
+def row_cells(model: Any, table: Table, row: int, columns: Iterable[int]) -> dict[int, str]:
+    """A row's values as text, in these of the model's columns."""
+    alone, sources = table.take(np.array([row])), reading.sources(model, table)
+    cells = {int(at): reading.column_at(alone, sources[at]) for at in columns}
+    return {at: shortened(reading.cell_text(cell, 0), 60) for at, cell in cells.items()}
+
+
+def largest_first(values: Array) -> Array:
+    return np.argsort(-abs(values), kind="stable")
 
 
 def _largest(names: list[str], values: Array, most: int) -> tuple[list[str], Array, bool]:
     """The largest in size, then the sum of the rest, and whether there is a rest."""
-    order = np.argsort(-abs(values), kind="stable")
+    order = largest_first(values)
     top, rest = np.split(order, [whole_number("max_columns", most, 1)])
     if len(rest) <= 1:
         return [names[at] for at in order], values[order], False

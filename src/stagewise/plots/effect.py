@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from stagewise.data import Table, as_table
-from stagewise.data.column import Array, Column, naming, split_seconds
+from stagewise.data.column import Array, Column, exceeds_float64, naming, split_seconds
 from stagewise.data.readers import read_as
 from stagewise.data.table import FrameTable, SparseTable
 from stagewise.plots import reading
@@ -86,8 +86,9 @@ class EffectDisplay(Display):
         has_levels = self.kind in ("category", "boolean")
         lines = self._draw_levels(ax) if has_levels else self._draw_curves(ax)
         inputs, outputs = (ax.yaxis, ax.xaxis) if has_levels else (ax.xaxis, ax.yaxis)
-        in_hours = " (hours)" * (self.kind in ("duration", "time"))
-        inputs.set_label_text(plain(self.column, 40) + in_hours)
+        unit = " (hours)" * (self.kind in ("duration", "time"))
+        unit = f" (above {self.grid[0]})" if exceeds_float64(self.grid) else unit
+        inputs.set_label_text(plain(self.column, 40) + unit)
         labels = [plain(label, 18) for label in self.effects]
         is_chance = self.quantity == "chance"
         of_class = f" of {labels[0]}" * (is_chance and len(labels) == 1)
@@ -116,8 +117,9 @@ class EffectDisplay(Display):
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
         lines, marker = [], "o" if len(self.grid) <= _FEW_VALUES else ""
+        grid = self.grid - self.grid[0] if exceeds_float64(self.grid) else self.grid
         for (label, curve), colour in zip(self.effects.items(), cycle(COLOURS)):
-            lines += ax.plot(self.grid, curve, color=colour, marker=marker, markersize=4)
+            lines += ax.plot(grid, curve, color=colour, marker=marker, markersize=4)
             if label in self.if_missing:
                 ax.axhline(self.if_missing[label], color=colour, linestyle=":", linewidth=1.2)
         if self.if_missing:

@@ -131,8 +131,10 @@ class Question(NamedTuple):
 
 def _questions(schema: Schema) -> dict[str, Callable[[float], Question]]:
     """By feature, how to put a threshold in the column's own terms where they differ."""
-    questions: dict[str, Callable[[float], Question]] = {}
     readings = schema.describe()
+    questions: dict[str, Callable[[float], Question]] = {
+        each.name: partial(_is_true, each.name) for each in readings if each.kind == "boolean"
+    }
     for place, encoder in schema._encoders.items():
         name = readings[place].name
         if isinstance(encoder, Categories):
@@ -159,6 +161,12 @@ def _at_most(spell: Callable[[float], str], name: str, threshold: float) -> Ques
     if abs(threshold) >= np.finfo(np.float32).max:  # Only the gaps go the other way.
         return Question(f"{plain(name, 28)}\nis missing?", threshold < 0, True)
     return Question(f"{plain(name, 28)}\n≤ {spell(threshold)}?")
+
+
+def _is_true(name: str, threshold: float) -> Question:
+    if 0 <= threshold < 1:
+        return Question(f"{plain(name, 28)}\nis true?", left_is_yes=False)
+    return _at_most(rounded, name, threshold)
 
 
 def _one_of(name: str, levels: list[str], values: Array, threshold: float) -> Question:

@@ -20,7 +20,7 @@ _HEADING = "What drives it?"
 _EFFECTS = 5
 _HEIGHT = 3.3
 _FEWEST_ROWS, _MOST_ROWS = 50, 1000
-_LEAF_VISITS = 30_000_000  # Explaining a row visits every leaf.
+_BUDGET = 30_000_000  # Explaining a row reads every leaf value, and writes a part for every column.
 _ROWS_TO_NAME = 5  # A rarer category could point to one person.
 
 
@@ -39,7 +39,8 @@ def contributions(case: Case, rows: Array) -> Array:
 def drivers(case: Case) -> Section:
     model, names = case.model, reading.column_names(case.model)
     if can_explain(case):
-        affordable = _LEAF_VISITS // (len(model._trees.leaves) + 1)
+        trees = model._trees
+        affordable = _BUDGET // (trees.values.size + model.schema_.n_features * len(trees.base))
         rows = reading.sample_rows(case.n_rows, min(max(affordable, _FEWEST_ROWS), _MOST_ROWS))
         values = contributions(case, rows)
         if case.task is Task.NUMBERS:  # Not a scale, or another target.

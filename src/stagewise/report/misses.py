@@ -30,19 +30,13 @@ def misses(case: Case, show_values: bool) -> Section:
         return Section(_HEADING, "It gets none of these rows wrong.")
 
     names = reading.column_names(case.model)
-    cells = [row_cells(case.model, case.table, row) for row in rows] if show_values else None
     meaning, columns, numeric = _described(case, rows)
     columns = {"Row": [f"{number:,}" for number in case.row_numbers[rows]]} | columns
     charts = []
     if can_explain(case):
         columns["Columns that misled it most"] = [
-            ", ".join(
-                shortened(names[at]) + (f" = {shortened(cells[place][at])}" if cells else "")
-                for at in np.argsort(-pushes, kind="stable")[:_REASONS]
-                if pushes[at] > 0
-            )
-            or "–"
-            for place, pushes in enumerate(_pushes(case, rows))
+            _reasons(case, names, row, pushes, show_values)
+            for row, pushes in zip(rows, _pushes(case, rows), strict=True)
         ]
         options = {"output": case.output, "show_values": show_values, "offset": case.offset}
         draw = partial(ExplanationDisplay.from_estimator, case.model, case.table, **options)
@@ -56,12 +50,23 @@ def misses(case: Case, show_values: bool) -> Section:
     caption = "The first row of data is row 1."
     table = list(zip(*columns.values(), strict=True))
     grids = [Grid("", list(columns), table, [0, *numeric], caption)]
-    if cells:
-        lines = [[shortened(name), *row] for name, *row in zip(names, *cells, strict=True)]
+    if show_values:
+        first = range(min(len(names), _VALUES))
+        cells = [row_cells(case.model, case.table, row, first) for row in rows]
+        lines = [[shortened(names[at]), *(own[at] for own in cells)] for at in first]
         caption = f"The first {_VALUES} columns." * (len(names) > _VALUES)
-        grids.append(Grid("Their values", ["Row", *columns["Row"]], lines[:_VALUES], (), caption))
+        grids.append(Grid("Their values", ["Row", *columns["Row"]], lines, (), caption))
     advice = f"{meaning} Look at them first: some may be slips in the data, and not in the model."
     return Section(_HEADING, "", [advice], grids=grids, charts=charts)
+
+
+def _reasons(case: Case, names: list[str], row: int, pushes: Array, show_values: bool) -> str:
+    columns = [at for at in np.argsort(-pushes, kind="stable")[:_REASONS] if pushes[at] > 0]
+    texts = [shortened(names[at]) for at in columns]
+    if show_values:
+        cells = row_cells(case.model, case.table, row, columns).values()
+        texts = [f"{name} = {shortened(cell)}" for name, cell in zip(texts, cells, strict=True)]
+    return ", ".join(texts) or "–"
 
 
 def _true_chances(case: Case) -> Array:

@@ -56,7 +56,7 @@ def write_page(
         lstrip_blocks=True,
     )
     page = templates.get_template("page.html").render(
-        title=printable(title or _title(case)),
+        title=printable(str(title or _title(case))),
         summary=_summary(case),
         warning=_WARNINGS.get(case.seen),
         sections=sections,
