@@ -12,13 +12,13 @@ from benchmarks.timing import cell, print_header, print_row, race, speedup, time
 # The kind of tree, its depth, the rounds, the target and the largest batch. Peers take too long
 # for larger ones.
 MODELS = {
-    "ordinary/3": ("ordinary", 3, 100, "log", 20_000),
-    "ordinary/6": ("ordinary", 6, 100, "log", 2_000),
-    "ordinary/10": ("ordinary", 10, 20, "log", 1_000),
-    "ordinary/6/5-classes": ("ordinary", 6, 20, "classes", 2_000),
-    "symmetric/4": ("symmetric", 4, 100, "log", 100_000),
-    "symmetric/6": ("symmetric", 6, 100, "log", 100_000),
-    "symmetric/8": ("symmetric", 8, 50, "log", 100_000),
+    "ordinary/3": ("ordinary", 3, 100, "log", 5_000),
+    "ordinary/6": ("ordinary", 6, 100, "log", 500),
+    "ordinary/10": ("ordinary", 10, 20, "log", 300),
+    "ordinary/6/5-classes": ("ordinary", 6, 20, "classes", 500),
+    "symmetric/4": ("symmetric", 4, 100, "log", 50_000),
+    "symmetric/6": ("symmetric", 6, 100, "log", 50_000),
+    "symmetric/8": ("symmetric", 8, 50, "log", 50_000),
     "symmetric/6/5-classes": ("symmetric", 6, 50, "classes", 20_000),
 }
 CASES = list(MODELS)

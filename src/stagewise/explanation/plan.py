@@ -32,7 +32,8 @@ class Plan:
         widths, n_patterns = outlines["width"], 1 << trees["n_conditions"]
         is_linear = (widths > 1) & (n_ramps > 0)
         # A linear tree's table has every column, where a row needs only their weighted sum.
-        has_table = (n_patterns > 1) & (n_patterns * np.where(is_linear, FACTORS // 2, 1) < n_rows)
+        pays = n_patterns * np.where(is_linear, FACTORS // 2, 1) < n_rows
+        has_table = (n_patterns > 1) & (widths > 0) & pays
         table_widths = np.where(is_linear, FACTORS, widths)
         sizes = has_table * n_patterns * outlines["n_slots"] * table_widths
         passes = trees["n_splits"] * outlines["n_points"] * np.where(has_table, n_patterns, n_rows)

@@ -80,7 +80,7 @@ def add_trees(work: Summing, task: int, worker: int) -> None:
             patterns = work.patterns[worker]
             find_patterns(forest.nodes[tree.first_node :], conditions, lines, n_rows, patterns)
             _look_up(work, number, patterns[:n_rows], first_row)
-        elif tree.n_splits:
+        elif tree.n_splits and work.paths.outlines[number].width:
             _work_out(work, number, first_row, n_rows, worker)
 
 
