@@ -34,6 +34,7 @@ _GRID = np.linspace(0.02, 0.98, 33)
 _MOST_LEVELS = 10
 _FEW_VALUES = 16
 _OF_MANY_OUTPUTS = 4
+_QUANTITIES = {"Cox": "risk score", "LambdaMART": "ranking score"}
 _HOUR = 3600
 
 
@@ -75,7 +76,8 @@ class EffectDisplay(Display):
         shown = {labels[at]: curves[:, at] for at in _outputs(model, curves, output)}
         effects = {label: curve[: len(rows)] for label, curve in shown.items()}
         if_missing = {label: float(curve[-1]) for label, curve in shown.items() if len(gap)}
-        quantity = "chance" if reading.is_classifier(model) else "prediction"
+        quantity = _QUANTITIES.get(model._fitted.loss, "prediction")
+        quantity = "chance" if reading.is_classifier(model) else quantity
         return cls(described.name, described.kind, grid, effects, if_missing, quantity).plot(ax)
 
     @property

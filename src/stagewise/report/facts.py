@@ -36,7 +36,8 @@ def facts(case: Case) -> Section:
     # With several classes, the loss of AdaBoost can rise while its vote improves.
     charts = _margins(case) if state.adaboost else _learning(model)
     about = "Boosting adds up many simple rules, each aimed at the errors of those before it."
-    return Section("How was it built?", "", [about], grids=[Grid("", [], rows)], charts=charts)
+    grid = Grid("", [], rows, is_narrow=True)
+    return Section("How was it built?", "", [about], grids=[grid], charts=charts)
 
 
 def _learning(model: Any) -> list[Chart]:

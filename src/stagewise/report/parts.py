@@ -27,11 +27,7 @@ class Grid:
     numeric: Sequence[int] = ()
     caption: str = ""
     marks_diagonal: bool = False
-
-    @property
-    def is_narrow(self) -> bool:
-        """Whether it fits beside a chart."""
-        return len(self.header) <= 4 or (self.marks_diagonal and len(self.header) <= 5)
+    is_narrow: bool = False  # Whether it fits beside a chart.
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,8 @@ def _confusion(case: Case, predicted: Array) -> Grid:
         header = ["Truly", *(f"Said {label}" for label in labels[:-1]), "Right"]
         rows = [[labels[at], *(f"{n:,}" for n in counts[at]), found[at]] for at in present]
         caption = "Numbers of rows. The shaded cells are the right answers."
-        return Grid("What it answered", header, rows, range(1, size + 1), caption, True)
+        looks = {"marks_diagonal": True, "is_narrow": len(header) <= 5}
+        return Grid("What it answered", header, rows, range(1, size + 1), caption, **looks)
     mistakes = counts * (1 - np.eye(size, size - 1, dtype=int))
     worst = [at for at in np.argsort(-mistakes.sum(axis=1), kind="stable") if mistakes[at].any()]
     rows = [
@@ -94,7 +95,7 @@ def _confusion(case: Case, predicted: Array) -> Grid:
         for at in worst[:_FEW_CLASSES]
     ]
     header = ["Truly", "Rows", "Right", "Most often taken for"]
-    return Grid("The classes with the most mistakes", header, rows, [1, 2])
+    return Grid("The classes with the most mistakes", header, rows, [1, 2], is_narrow=True)
 
 
 def _numbers(case: Case) -> Section:
