@@ -13,6 +13,8 @@ DEFAULTS = {
     "predict": (list(LIBRARIES), 3),
     "explain": ([OURS, "lightgbm", "xgboost", "catboost"], 1),
     "scale": ([OURS], 2),
+    "growth": ([OURS], 1),
+    "busy": ([OURS], 5),
     "startup": ([OURS, "lightgbm"], 5),
     "report": ([OURS], 2),
     "adaboost": ([OURS, "scikit-learn"], 1),
