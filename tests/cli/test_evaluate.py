@@ -61,3 +61,21 @@ def test_unknown_and_missing_labels(cli, save):
     assert "Left out 1 row" in result.err
     save("new.csv", {"x": [0, 1], "y": [0, 1]})
     assert "classes are 'a', 'b'" in cli("evaluate model.stagewise new.csv", status=1).err
+
+
+def test_a_model_with_an_offset_predicts_with_a_note_and_is_not_scored(cli, orders):
+    prices = orders["price"].to_numpy()
+    model = stagewise.BoostRegressor(n_estimators=1)
+    model.fit(orders.select(["day"]), prices, offset=prices / 2).save("model.stagewise")
+    assert "taken as 0" in cli("predict model.stagewise orders.csv").err
+    assert "offset" in cli("evaluate model.stagewise orders.csv --target price", status=1).err
+
+
+@pytest.mark.parametrize(
+    "change", [{"target": 3}, {"new": 1}, {"baseline": ["a"]}, {"conventions": {"decimal": "x"}}]
+)
+def test_a_damaged_training_record_is_refused(cli, trained, change):
+    model = stagewise.load("model.stagewise")
+    model.metadata_["command_line"] |= change
+    model.save("model.stagewise")
+    assert "damaged" in cli("evaluate model.stagewise orders.csv", status=1).err

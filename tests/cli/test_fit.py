@@ -203,3 +203,8 @@ def test_a_column_that_was_empty_accepts_anything_later(cli):
     cli("fit t.csv --target y --n-estimators 5")
     Path("new.csv").write_text("x,remark\n2,urgent\n")
     assert cli("predict model.stagewise new.csv").out.split()[1].startswith("b,")
+
+
+def test_a_continuous_target_is_not_taken_for_classes(cli, orders):
+    refusal = cli("fit orders.csv --target price --task classification", status=1).err
+    assert "'price' is continuous" in refusal

@@ -39,6 +39,8 @@ def drop_unlabelled(table: pa.Table, labels: pa.ChunkedArray, target: str) -> pa
 def read_labelled(
     served: ServedModel, path: Path, options: FileOptions, target: str | None, weight: str | None
 ) -> LabelledRows:
+    if served.model._fitted.has_offset:
+        raise ValueError("The model was fitted with an offset, so it can be judged only in Python.")
     target = target or served.record.target
     if target is None:
         raise ValueError("The model was saved from Python, so name the true values with --target.")

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from stagewise.cli.options import DateOrder, DecimalMark
+
 _KEY = "command_line"
 
 
@@ -23,4 +25,20 @@ class TrainingRecord:
     @classmethod
     def from_metadata(cls, metadata: dict[str, Any]) -> Self:
         """A model saved from Python gives an empty record."""
-        return cls(**metadata.get(_KEY, {}))
+        saved = metadata.get(_KEY, {})
+        if not isinstance(saved, dict) or not all(map(_is_valid, saved, saved.values())):
+            raise ValueError(f"The model file is damaged: its {_KEY!r} metadata is not from fit.")
+        return cls(**saved)
+
+
+def _is_valid(name: str, value: Any) -> bool:
+    match name, value:
+        case ("target" | "weight", str() | None) | ("has_header", bool()):
+            return True
+        case "columns", list():
+            return all(isinstance(item, str) for item in value)
+        case "baseline" | "quantiles", list():
+            return all(isinstance(item, int | float) for item in value)
+        case "conventions", dict():
+            return all(item in [*DecimalMark, *DateOrder] for item in value.values())
+    return False

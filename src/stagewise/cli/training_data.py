@@ -20,6 +20,7 @@ from stagewise.data import as_numbers, as_weights, encode_labels, group_codes
 from stagewise.data.labels import MAX_CLASSES
 
 Array = NDArray[Any]
+_FEW_GRADES = 20
 _TARGET_KINDS = {
     None: Kind.DETECT,
     Task.REGRESSION: Kind.NUMBER,
@@ -156,6 +157,11 @@ def _read_target(
         try:
             column = column.cast(pa.int64())
         except pa.ArrowInvalid:  # Grades such as 2.5 are names of classes here.
+            if n_values > max(_FEW_GRADES, len(column) / 2):
+                raise ValueError(
+                    f"{subject} is continuous, with {n_values:,} values in "
+                    f"{counted(len(column), 'row')}; give --task regression."
+                ) from None
             column = column.cast(pa.string())
     classes, codes = encode_labels(column)
     say(f"Task: classification, {reason}. The classes are {listed(classes.tolist())}.")

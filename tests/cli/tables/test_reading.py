@@ -342,3 +342,11 @@ def test_a_file_that_is_not_compressed_as_its_name_says(read, suffix):
 def test_a_title_and_a_decimal_comma_in_every_row_do_not_hide_the_semicolons(read):
     rows = "".join(f"{row};{row},5;a\n" for row in range(30))
     assert read(f"Orders\n\nid;price;shop\n{rows}")["price"] == [row + 0.5 for row in range(30)]
+
+
+def test_options_that_parquet_has_no_use_for_are_announced(read, tmp_path, capsys):
+    pq.write_table(pa.table({"x": [1, -999]}), tmp_path / "t.parquet")
+    read(None, name="t.parquet")
+    assert not capsys.readouterr().err
+    assert read(None, name="t.parquet", missing=["-999"]) == {"x": [1, -999]}
+    assert "options are not used" in capsys.readouterr().err

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from stagewise.cli.options import FileOptions
 from stagewise.cli.tables.columns import Source
+from stagewise.cli.terminal import note
 
 STANDARD_INPUT = Path("-")
 
@@ -37,6 +38,8 @@ def open_table(
         if signature == b"PAR1" or path.suffix.lower() == ".parquet":
             from stagewise.cli.tables.parquet import ParquetSource
 
+            if options != FileOptions():
+                note("A Parquet file is read as it is stored, so the reading options are not used.")
             with closing(ParquetSource(path)) as parquet:
                 yield parquet
         else:

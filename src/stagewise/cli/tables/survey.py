@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stagewise.cli.tables.columns import Kind
 from stagewise.cli.tables.spellings import COMMA, CURRENCY, INTEGER, POINT, RIVALS, Spelling
 
 _GLANCE = 64  # Most spellings fail on a column's first cells, which spares reading the rest.
@@ -60,6 +61,8 @@ class Survey:
             if INTEGER in values and spelling in (POINT, COMMA):
                 values[spelling] = values[INTEGER]
                 continue
+            if spelling.kind is not Kind.NUMBER and (POINT in values or COMMA in values):
+                break  # No number is also a date, and ruling dates out is slow in a wide file.
             unread = spelling.read(glance).is_null()
             if unread.true_count:
                 rows = pc.indices_nonzero(cells.is_valid())
