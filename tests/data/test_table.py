@@ -148,4 +148,6 @@ Schema.fit(as_table({table}), Guide(lambda: np.ones((2, 1))))
 print(*sys.modules)
 """
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {"pandas", "scipy", "sklearn", "pyarrow", "narwhals"}.intersection(loaded) <= allowed
+    assert {"pandas", "scipy.sparse", "sklearn", "pyarrow", "narwhals"}.intersection(
+        loaded
+    ) <= allowed

@@ -1,47 +1,6 @@
-"""Automatic mode: choose the number of rounds on held-out rows, then fit all rows."""
+"""Automatic mode."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from stagewise.automatic.rounds import MOST_ROUNDS
+from stagewise.automatic.rounds import fit_rounds as fit_automatically
 
-import numpy as np
-
-from stagewise.boosting.dataset import Dataset
-from stagewise.boosting.fitting import Descent, fit
-from stagewise.boosting.holdout import hold_out
-from stagewise.boosting.recipe import Callback, Fit, Recipe
-
-MOST_ROUNDS = 5000
-_HELD_OUT_SHARE = 0.15
-_FEWEST_HELD_OUT = 30  # Fewer rows say too little about when to stop.
-_ROUNDS_WITHOUT_SPLIT = 100
-_TOLERANCE = 1e-4  # On separable classes the loss would fall for ever.
-
-
-def fit_automatically(
-    recipe: Recipe,
-    descent: Descent,
-    rows: Dataset,
-    validation: Dataset | None,
-    callbacks: Sequence[Callback],
-    display: Callback,
-) -> Fit:
-    """`callbacks` follow the run that chooses the rounds; `display` follows the last run too."""
-    callbacks = [*callbacks, display]
-    descent = replace(descent, watch=replace(descent.watch, tolerance=_TOLERANCE))
-    if validation is not None:
-        return fit(recipe, descent, rows, validation, callbacks)
-    classes = descent.loss.strata(rows.targets)
-    kept, held = hold_out(
-        rows.table.n_rows, _HELD_OUT_SHARE, recipe.trees.seed, classes, rows.groups
-    )
-    if len(held) < _FEWEST_HELD_OUT or not np.ptp(
-        (rows.targets if classes is None else classes)[held]
-    ):
-        return fit(replace(recipe, n_rounds=_ROUNDS_WITHOUT_SPLIT), descent, rows, None, callbacks)
-    trial = fit(
-        replace(recipe, reserved_rows=None), descent, rows.take(kept), rows.take(held), callbacks
-    )
-    # The rows that chose the number of rounds are worth more in the trees than left out.
-    final = fit(replace(recipe, n_rounds=trial.ensemble.n_rounds), descent, rows, None, [display])
-    curves = {name: curve for name, curve in trial.history.items() if name not in final.history}
-    return final._replace(history=final.history | curves)
+__all__ = ["MOST_ROUNDS", "fit_automatically"]

@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from stagewise.data import Features
 from stagewise.native.bundle import Bundle
 from stagewise.native.columns import locate_columns, read_column
-from stagewise.native.hashing import uniforms
 from stagewise.native.jit import entry, kernel
+from stagewise.sharing import ALONE, Share
 
 MAX_BINS = 255
 _SAMPLE_ROWS = 32_768, 262_144  # Between these, one row in sixteen.
 _GROUP = 16  # Features sampled together: one cache line of a float32 row.
 _CHUNK = 256
 _SAMPLING = 0
+_Sampled = tuple[NDArray[Any], NDArray[np.uint8]]  # A survey's samples and `has_missing`.
 
 
 @dataclass(frozen=True)
@@ -63,43 +64,54 @@ class _Cutting(Bundle):
     counts: NDArray[np.int32]
 
 
-def fit_bins(features: Features, max_bins: int, n_threads: int = 1) -> Bins:
+def fit_bins(features: Features, max_bins: int, n_threads: int = 1, share: Share = ALONE) -> Bins:
     """Give every distinct value its own bin or, if they are too many, bins of equal size."""
     n_rows = len(features[0]) if isinstance(features, list) else features.shape[0]
-    wanted = np.clip(n_rows // 16, *_SAMPLE_ROWS)
-    rows = np.arange(n_rows) if n_rows <= wanted else _draw_rows(n_rows, wanted / n_rows)
+    rows = _draw_rows(n_rows, share)
     if isinstance(features, list):
         places = locate_columns(features)
         groups = np.array_split(places, -(-len(places) // _GROUP))
 
         def cut(group: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
-            return _cut_dense(group, n_rows, rows, max_bins)
+            return _cut_dense(group, n_rows, rows, max_bins, share)
 
         with ThreadPoolExecutor(n_threads) as pool:
-            parts = list(pool.map(cut, groups) if n_threads > 1 else map(cut, groups))
+            is_serial = n_threads == 1 or share.peers  # Processes must keep in step.
+            parts = list(map(cut, groups) if is_serial else pool.map(cut, groups))
         edges, n_edges, median_bins, has_missing = map(np.concatenate, zip(*parts, strict=True))
     else:
         edges, n_edges, median_bins, has_missing = _cut_sparse(features, rows, max_bins)
     return Bins(edges, np.concatenate([[0], np.cumsum(n_edges)]), median_bins, has_missing)
 
 
-def _draw_rows(n_rows: int, share: float) -> NDArray[np.int64]:
-    return np.flatnonzero(uniforms(0, _SAMPLING, n_rows) < share)
+def _draw_rows(n_rows: int, share: Share) -> NDArray[np.int64]:
+    n_all = share.count(n_rows)
+    wanted = np.clip(n_all // 16, *_SAMPLE_ROWS)
+    if n_all <= wanted:
+        return np.arange(n_rows)
+    return np.flatnonzero(share.uniforms(0, _SAMPLING, n_rows) < wanted / n_all)
 
 
 def _cut_dense(
-    places: NDArray[np.int64], n_rows: int, rows: NDArray[np.int64], max_bins: int
+    places: NDArray[np.int64], n_rows: int, rows: NDArray[np.int64], max_bins: int, share: Share
 ) -> tuple[NDArray[Any], ...]:
     width, size = len(places), len(rows) + 2
     samples = np.full((width, size), np.nan)
     survey = _Survey(places, n_rows, rows, samples, np.zeros(width, np.uint8), np.empty(_CHUNK))
     _survey(survey)
-    if places[:, -1].max() == 4:  # Single precision sorts twice as fast.
-        samples[:] = np.sort(samples.astype(np.float32))
-    else:
-        samples.sort()
-    starts, no_zeros = np.arange(width + 1) * size, np.zeros(width, np.int64)
-    return *_cut(samples.ravel(), starts, no_zeros, max_bins), survey.has_missing
+    own = samples.astype(np.float32) if places[:, -1].max() == 4 else samples  # It sorts faster.
+    whole, has_missing = share.combine((own, survey.has_missing), _merge_samples)
+    whole.sort()
+    samples = samples if whole.shape == samples.shape else np.empty(whole.shape)
+    samples[:] = whole
+    starts, no_zeros = np.arange(width + 1) * whole.shape[1], np.zeros(width, np.int64)
+    return *_cut(samples.ravel(), starts, no_zeros, max_bins), has_missing
+
+
+def _merge_samples(first: _Sampled, second: _Sampled) -> _Sampled:
+    one, other = first[0], second[0]
+    extremes = np.fmin(one[:, -2], other[:, -2]), np.fmax(one[:, -1], other[:, -1])
+    return np.column_stack([one[:, :-2], other[:, :-2], *extremes]), first[1] | second[1]
 
 
 def _cut_sparse(matrix: Any, rows: NDArray[np.int64], max_bins: int) -> tuple[NDArray[Any], ...]:
@@ -182,7 +194,7 @@ def _place_edges(work: _Cutting) -> None:
             ):
                 below, above = distinct[position], distinct[position + 1]
                 middle = below / 2 + above / 2
-                edges[n_edges] = middle if below <= middle < above else below
+                edges[n_edges] = (middle if below <= middle < above else below) + 0.0  # Not −0.
                 n_edges, mass, filled = n_edges + 1, mass - filled, 0
                 if 2 * seen < n_values:
                     work.median_bins[feature] = n_edges

@@ -49,7 +49,7 @@ def fit(
 ) -> Fit:
     """Boost up to `recipe.n_rounds` in all, counting those of an `earlier` fit to continue."""
     loss, base = descent.loss.fitted_to(
-        training.targets, training.weights, training.offset, training.groups
+        training.targets, training.weights, training.offset, training.groups, training.share
     )
     step_name = _choose_step(descent.step, loss, recipe)
     if earlier and (len(earlier.ensemble.base), earlier.link) != (len(base), loss.link):
@@ -61,7 +61,9 @@ def fit(
 
         def objective_of(rows: Dataset) -> Objective:
             scores = starting_scores(base, rows.table.n_rows, rows.offset)
-            return Objective(loss, rows.targets, rows.weights, scores, team, rows.groups)
+            return Objective(
+                loss, rows.targets, rows.weights, scores, team, rows.groups, rows.share
+            )
 
         def catch_up(objective: Objective, features: Features) -> None:
             if earlier:
@@ -96,7 +98,7 @@ def fit(
             if any(wishes) or (stopping and stopping.is_exhausted(n_rounds)):
                 break
 
-    if not np.isfinite([objective.scores.min(), objective.scores.max()]).all():
+    if training.share.any(not np.isfinite(objective.scores).all()):
         raise ValueError(OVERFLOW)
     ensemble = shard.assemble(stages, base)
     if earlier:
@@ -177,7 +179,7 @@ def _shard(
             f"monotone needs a loss with one score per row, and {loss!r} has {n_outputs} scores"
         )
     # A few enormous weights must not raise the share of the whole that a leaf needs.
-    share = recipe.trees.leaf_share * len(objective.targets) / objective.total_weight
+    share = recipe.trees.leaf_share * objective.n_all_rows / objective.total_weight
     recipe = replace(recipe, trees=replace(recipe.trees, leaf_share=share))
     if recipe.wide_leaves:
         leaves = recipe.wide_leaves.model(objective, features, recipe.trees, team)
@@ -185,11 +187,11 @@ def _shard(
         trees.stiffnesses = loss.stiffnesses
         return WideShard(trees, leaves)
     if step == "newton":
-        shard = tree_shard(recipe, schema, features, objective, team)
+        shard = tree_shard(recipe, schema, features, objective, team, share=objective.share)
         shard.stiffnesses = loss.stiffnesses
     else:
         target = LeastSquares(objective, in_common_units=step == "line_search")
-        shard = tree_shard(recipe, schema, features, target, team)
+        shard = tree_shard(recipe, schema, features, target, team, share=objective.share)
         shard.stiffnesses = tuple(target.units.tolist())
     return shard
 

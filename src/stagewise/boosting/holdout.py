@@ -5,6 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stagewise.sharing import Share
+
+_HOLDING_OUT = 1
+
 
 def hold_out(
     n_rows: int,
@@ -34,3 +38,14 @@ def hold_out(
         lost = np.setdiff1d(classes, classes[~held[units]])
         held[units[np.isin(classes, lost)]] = False
     return np.flatnonzero(~held[units]), np.flatnonzero(held[units])
+
+
+def draw_held_out(
+    n_rows: int, chance: float, seed: int, classes: NDArray[Any] | None, share: Share
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """As `hold_out`, for a table in several processes: each row is drawn by itself."""
+    held = share.uniforms(seed, _HOLDING_OUT, n_rows) < chance
+    if classes is not None:
+        n_kept = share.sum_by(classes[~held], None, int(share.max(classes)) + 1)
+        held &= n_kept[classes] > 0
+    return np.flatnonzero(~held), np.flatnonzero(held)

@@ -7,14 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stagewise.sharing import ALONE, Share
+
 Weights = NDArray[np.float64] | None
 
 
 @dataclass(frozen=True)
 class Metric:
-    score: Callable[[NDArray[Any], NDArray[np.float64], Weights], float]
+    score: Callable[..., float]  # Of targets, predictions and weights.
     higher_is_better: bool
     for_classes: bool
+    is_of_means: bool = False  # If so, `score` also takes a `Share`.
+
+    def over(self, share: Share, *arguments: Any) -> float:
+        """The score of all processes' rows."""
+        if self.is_of_means:
+            return self.score(*arguments, share)
+        return self.score(*(None if own is None else share.gather(own) for own in arguments))
 
 
 def likeliest(probabilities: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -24,13 +33,17 @@ def likeliest(probabilities: NDArray[np.float64]) -> NDArray[np.intp]:
     return np.asarray(probabilities.argmax(axis=1))
 
 
-def _log_loss(codes: NDArray[Any], probabilities: NDArray[np.float64], weights: Weights) -> float:
+def _log_loss(
+    codes: NDArray[Any], probabilities: NDArray[np.float64], weights: Weights, share: Share = ALONE
+) -> float:
     own = probabilities[np.arange(len(codes)), codes]
-    return float(-np.average(np.log(np.maximum(own, 1e-300)), weights=weights))
+    return -share.mean(np.log(np.maximum(own, 1e-300)), weights)
 
 
-def _accuracy(codes: NDArray[Any], probabilities: NDArray[np.float64], weights: Weights) -> float:
-    return float(np.average(likeliest(probabilities) == codes, weights=weights))
+def _accuracy(
+    codes: NDArray[Any], probabilities: NDArray[np.float64], weights: Weights, share: Share = ALONE
+) -> float:
+    return share.mean(likeliest(probabilities) == codes, weights)
 
 
 def _auc(codes: NDArray[Any], probabilities: NDArray[np.float64], weights: Weights) -> float:
@@ -45,25 +58,31 @@ def _auc(codes: NDArray[Any], probabilities: NDArray[np.float64], weights: Weigh
     return float(won / pairs) if pairs else np.nan
 
 
-def _rmse(targets: NDArray[Any], predicted: NDArray[np.float64], weights: Weights) -> float:
-    return float(np.sqrt(np.average((targets - predicted) ** 2, 0, weights).mean()))
+def _rmse(
+    targets: NDArray[Any], predicted: NDArray[np.float64], weights: Weights, share: Share = ALONE
+) -> float:
+    return float(np.sqrt(share.column_means((targets - predicted) ** 2, weights).mean()))
 
 
-def _mae(targets: NDArray[Any], predicted: NDArray[np.float64], weights: Weights) -> float:
-    return float(np.average(np.abs(targets - predicted), 0, weights).mean())
+def _mae(
+    targets: NDArray[Any], predicted: NDArray[np.float64], weights: Weights, share: Share = ALONE
+) -> float:
+    return float(share.column_means(np.abs(targets - predicted), weights).mean())
 
 
-def _r2(targets: NDArray[Any], predicted: NDArray[np.float64], weights: Weights) -> float:
-    spreads = np.average((targets - np.average(targets, 0, weights)) ** 2, 0, weights)
-    errors = np.average((targets - predicted) ** 2, 0, weights)
+def _r2(
+    targets: NDArray[Any], predicted: NDArray[np.float64], weights: Weights, share: Share = ALONE
+) -> float:
+    spreads = share.column_means((targets - share.column_means(targets, weights)) ** 2, weights)
+    errors = share.column_means((targets - predicted) ** 2, weights)
     return float(np.mean(1 - errors / spreads)) if np.all(spreads) else np.nan
 
 
 METRICS = {
-    "log_loss": Metric(_log_loss, higher_is_better=False, for_classes=True),
-    "accuracy": Metric(_accuracy, higher_is_better=True, for_classes=True),
+    "log_loss": Metric(_log_loss, higher_is_better=False, for_classes=True, is_of_means=True),
+    "accuracy": Metric(_accuracy, higher_is_better=True, for_classes=True, is_of_means=True),
     "auc": Metric(_auc, higher_is_better=True, for_classes=True),
-    "rmse": Metric(_rmse, higher_is_better=False, for_classes=False),
-    "mae": Metric(_mae, higher_is_better=False, for_classes=False),
-    "r2": Metric(_r2, higher_is_better=True, for_classes=False),
+    "rmse": Metric(_rmse, higher_is_better=False, for_classes=False, is_of_means=True),
+    "mae": Metric(_mae, higher_is_better=False, for_classes=False, is_of_means=True),
+    "r2": Metric(_r2, higher_is_better=True, for_classes=False, is_of_means=True),
 }

@@ -14,6 +14,7 @@ from stagewise.boosting.shard import Floats, Target
 from stagewise.boosting.tree_shard import TreeShard
 from stagewise.data import Features, Guide, Schema, Table
 from stagewise.native.team import Team, thread_count
+from stagewise.sharing import ALONE, Share
 from stagewise.trees.constraints import Constraints
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
@@ -33,13 +34,14 @@ def centred_targets(rows: Dataset) -> Floats:
     """The residuals of the mean target or, for classes, of the classes' shares."""
     targets = rows.targets[:, None]
     if targets.dtype.kind == "i":
-        n_classes = int(targets.max()) + 1
+        n_classes = int(rows.share.max(targets)) + 1
         targets = targets == (np.arange(n_classes) if n_classes > 2 else 1)
-    return targets - np.average(targets, axis=0, weights=rows.weights)  # type: ignore
+    return np.asarray(targets - rows.share.column_means(targets, rows.weights))
 
 
 def guide_for(rows: Dataset, seed: int, residuals: Callable[[], Floats] | None = None) -> Guide:
-    return Guide(residuals or (lambda: centred_targets(rows)), rows.weights, rows.groups, seed)
+    targets = residuals or (lambda: centred_targets(rows))
+    return Guide(targets, rows.weights, rows.groups, seed, rows.share)
 
 
 def learn_features(
@@ -50,23 +52,31 @@ def learn_features(
     if recipe.reserved_rows is None:
         return Schema.fit(rows.table, guide_for(rows, seed, residuals), recipe.categorical)
     # Weights are scaled by all rows, so the reserve goes without them.
-    reserve = Dataset(rows.table, rows.targets).take(recipe.reserved_rows)
+    reserve = Dataset(rows.table, rows.targets).take(rows.share.locate(recipe.reserved_rows))
     schema, _ = Schema.fit(reserve.table, guide_for(reserve, seed), recipe.categorical)
     return schema, schema.encode(rows.table)
 
 
 def tree_shard(
-    recipe: Recipe, schema: Schema, features: Features, target: Target, team: Team, width: int = 1
+    recipe: Recipe,
+    schema: Schema,
+    features: Features,
+    target: Target,
+    team: Team,
+    width: int = 1,
+    share: Share = ALONE,
 ) -> TreeShard:
-    sample, reserved = features, recipe.reserved_rows
+    sample, sampled, reserved = features, share, recipe.reserved_rows
     if reserved is not None:
+        reserved = share.locate(reserved)
+        sampled = share.of(reserved)
         is_dense = isinstance(features, list)
         sample = [block[reserved] for block in features] if is_dense else features[reserved]
-    bins = fit_bins(sample, recipe.max_bins, team.size)
+    bins = fit_bins(sample, recipe.max_bins, team.size, sampled)
     if reserved is not None:
         bins.has_missing.fill(1)  # The other rows may have gaps where the reserve has none.
     constraints = _constraints(recipe, schema)
-    return TreeShard(features, bins, target, recipe.trees, constraints, team, width)
+    return TreeShard(features, bins, target, recipe.trees, constraints, team, width, share)
 
 
 def _constraints(recipe: Recipe, schema: Schema) -> Constraints:

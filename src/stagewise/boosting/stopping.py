@@ -39,7 +39,7 @@ class EarlyStopping:
         figures, rank = {"validation_loss": loss}, (0.0, math.inf if math.isnan(loss) else loss)
         if metric:
             predictions = apply_link(objective.loss.link, objective.scores.T.copy())
-            score = metric.score(objective.targets, predictions, objective.weights)
+            score = metric.over(objective.share, objective.targets, predictions, objective.weights)
             if math.isnan(score):
                 raise ValueError("the metric is undefined (NaN) on the validation rows")
             figures["validation_metric"] = score

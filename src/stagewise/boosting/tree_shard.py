@@ -13,6 +13,7 @@ from stagewise.binning.fields import VECTOR, arrange_dense, arrange_sparse
 from stagewise.boosting.shard import Adder, Floats, Rule, Stage, Target
 from stagewise.data import Features
 from stagewise.native.team import Team
+from stagewise.sharing import ALONE, Share
 from stagewise.trees.constraints import Constraints
 from stagewise.trees.ensemble import FITTED_LEAF, FITTED_SPLIT, FITTED_TREE, Ensemble
 from stagewise.trees.fixed_point import Derivatives, Magnitude
@@ -41,6 +42,7 @@ class TreeShard:
         constraints: Constraints,
         team: Team,
         width: int = 1,
+        share: Share = ALONE,
     ) -> None:
         self._bins, self._target, self.team = bins, target, team
         # By output, the curvature of a typical row, in which l2 and a leaf's minimum are counted.
@@ -48,19 +50,21 @@ class TreeShard:
         # Every edge, and missing values against the rest, with either side for missing values.
         self.n_possible_splits = 2 * int(bins.counts.sum())
         padding = VECTOR if width == 1 else 1
+        n_rows = share.count(len(features[0]) if isinstance(features, list) else features.shape[0])
+        max_leaves = settings.leaf_limit(n_rows)
         if isinstance(features, list):
-            n_rows = len(features[0])
+            # Processes add their histograms together, so they need one layout.
             self._fields = arrange_dense(
-                bins, n_rows, team.size, settings.leaf_limit(n_rows), padding
+                bins, n_rows, share.combine(team.size, max), max_leaves, padding
             )
         else:
             self._fields = arrange_sparse(bins, padding)
         codes = encode(features, bins, self._fields, team, training=True)
-        self.partition = Partition.of(codes, settings.leaf_limit(codes.n_rows), team.size)
+        self.partition = Partition.of(codes, max_leaves, team.size, share)
         current, scales = np.zeros(2, np.int64), np.zeros((2, 2))
         derivatives = Derivatives(target.gradients, target.curvatures, width, current, *scales)
         self.learner = TreeLearner(
-            settings, constraints, self._fields, self.partition, derivatives, team
+            settings, constraints, self._fields, self.partition, derivatives, team, share
         )
 
     def fit(self, number: int, output: int) -> Rule:
@@ -84,8 +88,7 @@ class TreeShard:
         run = self.team.prepare(route_rows, routing, partition.n_stretches)
 
         def route(stage: Stage) -> None:
-            splits = stage.rule.model.splits
-            partition.splits[: len(splits)], partition.n_splits[0] = splits, len(splits)
+            partition.adopt(stage.rule.model.splits)
             run()
 
         return partition, route

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -18,7 +19,10 @@ from stagewise.data.objects import level_texts, number_text, positions_in
 from stagewise.data.readers import read_as
 from stagewise.data.state import State, require, saved_array, saved_field, saved_list
 from stagewise.data.target_statistics import MAX_CHANNELS, Evidence
+from stagewise.sharing import Share
+from stagewise.sharing.selection import value_at
 
+_Levels = tuple[set[str], set[str]]  # Those seen, and those seen more than once.
 _NUMERIC = ("number", "boolean")
 _DAY = 86_400
 _CALENDAR: dict[str, Callable[[Array], Array]] = {
@@ -69,9 +73,9 @@ class LargeIntegers(Encoder):
     origin: int
 
     @classmethod
-    def fit(cls, present: Array) -> Self:
+    def fit(cls, present: Array, share: Share) -> Self:
         # An origin that float64 holds exactly gives the same features for floats and integers.
-        return cls(int(float(_middle(present))))
+        return cls(int(float(_middle(present, share))))
 
     @property
     def detail(self) -> str:
@@ -102,12 +106,13 @@ class Dates(Encoder):
     parts: list[str]
 
     @classmethod
-    def fit(cls, present: Array) -> Self:
-        if not len(present):
+    def fit(cls, present: Array, share: Share) -> Self:
+        if not share.any(len(present)):
             return cls(0, [])
-        seconds = split_seconds(present)[0]
-        parts = [name for name, part in _CALENDAR.items() if np.ptp(part(seconds))]
-        return cls(_middle(seconds), parts)
+        seconds = split_seconds(present)[0] if len(present) else np.zeros(0, np.int64)
+        values = ((name, part(seconds)) for name, part in _CALENDAR.items())
+        parts = [name for name, own in values if share.min(own) < share.max(own)]
+        return cls(_middle(seconds, share), parts)
 
     @property
     def detail(self) -> str:
@@ -175,12 +180,17 @@ class Categories(Encoder):
         distinct, codes = column.coded()
         texts = level_texts(column.kind, distinct)
         counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(texts) + 1)
-        levels = sorted(set(compress(texts, counts[1:] > 1)))
-        n_slots = len(levels) + 1 + bool(counts[0])
+        share, repeated = evidence.share, set(compress(texts, counts[1:] > 1))
+        if share.peers:
+            repeated = share.combine((set(texts), repeated), _merge_levels)[1]
+        levels = sorted(repeated)
+        n_slots = len(levels) + 1 + share.any(counts[0])
         slots = _slots(dict(zip(levels, count())), n_slots, texts, codes)
         values, shared = evidence.level_values(slots, n_slots)
         features = evidence.training_values(slots, values, shared, evidence.scale)
-        return cls(levels, values, shared, evidence.scale, column.kind in _NUMERIC), features
+        from_numbers = share.any(column.kind in _NUMERIC)
+        from_numbers &= not share.any(column.kind not in (*_NUMERIC, "empty"))
+        return cls(levels, values, shared, evidence.scale, from_numbers), features
 
     @property
     def detail(self) -> str:
@@ -256,9 +266,13 @@ def _slots(lookup: dict[str, int], n_slots: int, texts: list[str], codes: Array)
     return recode(codes, positions_in(lookup, texts, n_slots - 1), missing=len(lookup))
 
 
-def _middle(integers: Array) -> int:
+def _merge_levels(first: _Levels, second: _Levels) -> _Levels:
+    return first[0] | second[0], first[1] | second[1] | (first[0] & second[0])
+
+
+def _middle(integers: Array, share: Share) -> int:
     """The median, which a sentinel at either end of the range cannot drag away."""
-    return int(np.partition(integers, len(integers) // 2)[len(integers) // 2])
+    return int(value_at(integers, 0.5, share, math.ceil))
 
 
 def _saved_origin(header: Any) -> int:

@@ -37,6 +37,10 @@ def is_instance(value: object, module: str, *classes: str) -> bool:
     return any(isinstance(value, getattr(library, name, ())) for name in classes)
 
 
+def is_dask(value: object) -> bool:
+    return hasattr(type(value), "__dask_graph__")
+
+
 def read_column(source: Any) -> Column:
     """Read a one-dimensional container."""
     if isinstance(source, np.ndarray):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +20,9 @@ from stagewise.data.readers import read_as
 from stagewise.data.state import State, require, saved_array, saved_field, saved_list
 from stagewise.data.table import DenseTable, Features, SparseTable, Table
 from stagewise.data.target_statistics import Evidence, Guide
+from stagewise.sharing import Share
+
+_ADVICE = "Correct it, or list it in categorical."
 
 
 @dataclass(frozen=True)
@@ -62,21 +66,24 @@ class Schema:
             schema = cls(table.names, np.zeros(table.n_columns, bool), {})
             return schema, schema.encode(table)
 
-        evidence = Evidence(guide)
+        evidence, share = Evidence(guide), guide.share
         unknown, booleans = table.survey()
         encoders: dict[int, Encoder] = {}
         blocks: dict[int, Array] = {}
-        for position in sorted(declared.union(unknown)):
+        for position in sorted(share.combine(declared.union(unknown), operator.or_)):
             with naming(table.subject(position)):
                 column = table.column(position)
                 if position not in declared:
                     column = _undeclared(column, table.holds_only_text)
                     warn_of_values_in_text(column, table.subject(position))
-                if position in declared or column.codes is not None or column.kind == "empty":
+                kinds = share.combine({column.kind} - {"empty"}, operator.or_)
+                if position not in declared and len(kinds) > 1 and kinds != {"number", "boolean"}:
+                    raise ValueError(f"it mixes {' and '.join(sorted(kinds))} values. {_ADVICE}")
+                if position in declared or not kinds or share.any(column.codes is not None):
                     encoders[position], blocks[position] = Categories.fit(column, evidence)
-                elif encoder := _fit_encoder(column):
+                elif encoder := _fit_encoder(column, kinds, share):
                     encoders[position], blocks[position] = encoder, encoder.encode(column)
-                booleans[position] = column.kind == "boolean"
+                booleans[position] = kinds == {"boolean"}
         schema = cls(table.names, booleans, encoders)
         return schema, schema._lay_out(table, np.arange(table.n_columns), blocks)
 
@@ -211,20 +218,24 @@ def _undeclared(column: Column, from_text_array: bool) -> Column:
         examples = {kind_of(level): level for level in column.coded()[0][::-1]}
         found = " and ".join(f"the {kind} {str(value)[:80]!r}" for kind, value in examples.items())
         if len(examples) > 1:
-            raise ValueError(f"it mixes {found}. Correct it, or list it in categorical.")
+            raise ValueError(f"it mixes {found}. {_ADVICE}")
         for kind in examples.keys() - {"text"}:  # The odd values were in rows that are left out.
             return read_as(column, kind)
     return column
 
 
-def _fit_encoder(column: Column) -> Encoder | None:
+def _fit_encoder(column: Column, kinds: set[Any], share: Share) -> Encoder | None:
     """The encoder for a column without levels, or None if its values are features already."""
-    if column.kind in ("duration", "time"):
-        return ENCODERS[column.kind]()
-    if column.kind == "date":
-        return Dates.fit(column.values[~column.missing()])
-    if exceeds_float64(column.values):
+    for kind in kinds & {"duration", "time"}:
+        return ENCODERS[kind]()
+    if "date" in kinds:
+        return Dates.fit(column.values[~column.missing()], share)
+    if share.any(exceeds_float64(column.values)):
         present = column.values[~column.missing()]
-        if exceeds_float64(present):
-            return LargeIntegers.fit(present)
+        # With a fraction in any row, the whole column counts as floats.
+        if share.any(exceeds_float64(present)) and not share.any(
+            present.dtype.kind == "f" and len(present)
+        ):
+            signed = not share.any(present.dtype == np.uint64)
+            return LargeIntegers.fit(present.astype(np.int64 if signed else np.uint64), share)
     return None

@@ -19,7 +19,8 @@ from stagewise.data.column import (
     naming,
 )
 from stagewise.data.objects import COMPLEX_REFUSAL
-from stagewise.data.readers import is_instance, read_as, read_column
+from stagewise.data.readers import is_dask, is_instance, read_as, read_column
+from stagewise.sharing import ALONE
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -29,10 +30,13 @@ Features: TypeAlias = "list[Array] | csr_array"
 
 MOST_COLUMNS = 1 << 24
 _NUMERIC = "fiub"
+_EMPTY = "X has 0 {}(s) (shape={}) while a minimum of 1 is required."
 
 
 class Table(ABC):
     """Rows and columns. `labels` are a frame's column labels as text, whatever their type."""
+
+    share = ALONE  # Of a larger table, in a fit on a cluster.
 
     def __init__(self, shape: tuple[int, ...], labels: Sequence[Any] | None) -> None:
         if len(shape) != 2:
@@ -40,11 +44,8 @@ class Table(ABC):
                 f"X must have rows and columns, but its shape is {shape}. Reshape your data with "
                 "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
             )
-        for size, unit in zip(shape, ("sample", "feature"), strict=True):
-            if size == 0:
-                raise ValueError(
-                    f"X has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required."
-                )
+        if shape[1] == 0:
+            raise ValueError(_EMPTY.format("feature" if shape[0] else "sample", shape))
         if shape[1] > MOST_COLUMNS:
             raise ValueError(f"X has {shape[1]:,} columns, but the limit is {MOST_COLUMNS:,}.")
         self.n_rows, self.n_columns = shape
@@ -53,6 +54,11 @@ class Table(ABC):
         # pandas numbers the columns that nobody named.
         is_numbered = labels is not None and all(map(_is_position, labels, count()))
         self.names = None if is_numbered else self.labels
+
+    @property
+    def is_at_hand(self) -> bool:
+        """Whether all the rows are in this process's memory."""
+        return not self.share.peers
 
     def subject(self, position: int) -> str:
         """How an error message refers to a column."""
@@ -163,6 +169,13 @@ class SparseTable(Table):
 
 def as_table(X: Any) -> Table:
     """Wrap an array, a frame, a sparse matrix, a list of rows or a dict of columns."""
+    table = _wrap(X)
+    if table.n_rows == 0:
+        raise ValueError(_EMPTY.format("sample", (0, table.n_columns)))
+    return table
+
+
+def _wrap(X: Any) -> Table:
     if isinstance(X, np.ndarray):
         return _from_array(X)
     if isinstance(X, Table):
@@ -238,6 +251,8 @@ def _from_pandas(frame: Any) -> Table:
 
 
 def _from_other(X: Any) -> Table:
+    if is_dask(X):
+        raise TypeError("a Dask collection is not supported here. Compute it first, if it fits.")
     if hasattr(X, "collect_schema") or hasattr(X, "columns"):
         import narwhals as nw
 

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from stagewise.data.column import Array
+from stagewise.sharing import ALONE, Share
 
 MAX_CHANNELS = 8
 FOLDS = 8
@@ -32,18 +33,19 @@ class Guide:
     weights: Array | None = None
     groups: Array | None = None
     seed: int = 0
+    share: Share = ALONE
 
 
 class Evidence:
     """A guide's rows, prepared once for all the category columns of a table."""
 
     def __init__(self, guide: Guide) -> None:
-        self._guide = guide
+        self._guide, self.share = guide, guide.share
 
     @cached_property
     def _weights(self) -> Array | None:
         weights = self._guide.weights
-        return None if weights is None else weights.astype(np.float64) / weights.max()
+        return None if weights is None else weights.astype(np.float64) / self.share.max(weights)
 
     @cached_property
     def _channels(self) -> Array:
@@ -62,13 +64,14 @@ class Evidence:
     @cached_property
     def _folds(self) -> Array:
         groups = self._guide.groups
-        units = np.arange(self._channels.shape[1]) if groups is None else groups
+        units = self.share.numbers(self._channels.shape[1]) if groups is None else groups
         return (_hash(units, self._guide.seed) % np.uint64(FOLDS)).astype(np.intp)
 
     @cached_property
     def scale(self) -> float:
         """The mean size of a residual, which is the unit of the levels' values."""
-        return float(np.average(np.abs(self._channels).mean(0), weights=self._weights)) or 1.0
+        sizes = reduce(np.add, np.abs(self._channels)) / len(self._channels)
+        return self.share.mean(sizes, self._weights) or 1.0
 
     def level_values(self, slots: Array, n_slots: int) -> tuple[Array, Array]:
         """Each slot's values for new rows, and whether training rows may see them too.
@@ -79,7 +82,7 @@ class Evidence:
         counts, weights, sums = self._totals(slots, n_slots)
         values = _shrunk_means(counts, weights, sums, self.scale)
         values[-1] = 0
-        support, n_units = counts[:, 0], len(slots)
+        support, n_units = counts[:, 0], self.share.count(len(slots))
         if self._guide.groups is not None:
             distinct, groups = np.unique(self._guide.groups, return_inverse=True)
             pairs = np.sort(groups * n_slots + slots)
@@ -107,9 +110,10 @@ class Evidence:
 
     def _totals(self, cells: Array, n_cells: int) -> tuple[Array, Array, Array]:
         """Rows, weight and weighted residuals in each cell, with a last axis for the channels."""
-        counts = np.bincount(cells, minlength=n_cells)
-        weights = counts if self._weights is None else np.bincount(cells, self._weights, n_cells)
-        sums = [np.bincount(cells, channel, n_cells) for channel in self._weighted_channels]
+        sum_by = self.share.sum_by
+        counts = sum_by(cells, None, n_cells)
+        weights = counts if self._weights is None else sum_by(cells, self._weights, n_cells)
+        sums = [sum_by(cells, channel, n_cells) for channel in self._weighted_channels]
         return counts[:, None], weights[:, None], np.stack(sums, axis=1)
 
 

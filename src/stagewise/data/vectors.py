@@ -10,6 +10,7 @@ from stagewise.data.column import Array, Column, naming
 from stagewise.data.objects import level_texts
 from stagewise.data.readers import is_instance, read_as, read_column
 from stagewise.data.table import DenseTable, as_table
+from stagewise.sharing import ALONE, Share
 
 
 def read_vector(values: Any, name: str, n_rows: int | None = None) -> Column:
@@ -50,7 +51,7 @@ def as_numbers(values: Any, name: str, n_rows: int, columns: int | None = None) 
     return np.column_stack([_finite_numbers(column, name) for column in found])
 
 
-def as_weights(values: Any, name: str, n_rows: int) -> Array | None:
+def as_weights(values: Any, name: str, n_rows: int, share: Share = ALONE) -> Array | None:
     """Finite, non-negative weights that are not all zero; None stays None."""
     if values is None:
         return None
@@ -58,7 +59,7 @@ def as_weights(values: Any, name: str, n_rows: int) -> Array | None:
     if weights.min() < 0:
         row = weights.argmin()
         raise ValueError(f"{name} must not be negative, but row {row} has {weights[row]:g}.")
-    if weights.max() == 0:
+    if share.max(weights) == 0:
         raise ValueError(f"{name} is zero in every row: at least one weight must be above zero.")
     return weights
 

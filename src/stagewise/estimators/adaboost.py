@@ -23,6 +23,7 @@ from stagewise.boosting.progress_bar import ProgressBar
 from stagewise.boosting.recipe import Callback, Fit, Recipe
 from stagewise.data import as_numbers, as_table, as_weights
 from stagewise.estimators.base import Estimator, as_vector, check_callbacks, read_labels
+from stagewise.estimators.distributed import on_cluster
 from stagewise.estimators.foreign import as_tree_parameters, weak_learner
 from stagewise.estimators.parameters import given, seed_of
 from stagewise.guarantees import certify_training, check_certifiable, record, reserve
@@ -70,6 +71,10 @@ class _AdaBooster(Estimator):
         extras: dict[str, Any] = {name: chosen.get(name) for name in ("categorical", "n_jobs")}
         return Recipe(rounds, rate, trees, learner, **extras), chosen
 
+    def _beyond_a_cluster(self, arguments: dict[str, Any]) -> dict[str, bool]:
+        recipe, _ = self._recipe(for_classes=isinstance(self, ClassifierMixin))
+        return {"an estimator other than a plain decision tree": recipe.learner is not None}
+
     def _keep(
         self, result: Fit, recipe: Recipe, rows: Dataset, classes: Any, variant: str
     ) -> State:
@@ -109,6 +114,7 @@ class AdaBoostClassifier(ClassifierMixin, VoteClassifier, _AdaBooster):  # type:
     ) -> None:
         self._store(locals())
 
+    @on_cluster
     def fit(
         self,
         X: Any,
@@ -120,16 +126,16 @@ class AdaBoostClassifier(ClassifierMixin, VoteClassifier, _AdaBooster):  # type:
         """Fit the model, and return it. `sample_weight` gives the first round's weights."""
         (recipe, chosen), table = self._recipe(for_classes=True), as_table(X)
         check_callbacks(callbacks)
-        codes, classes = read_labels(as_vector(y), "y", table.n_rows)
-        weights = as_weights(sample_weight, "sample_weight", table.n_rows)
+        codes, classes = read_labels(as_vector(y), "y", table)
+        weights = as_weights(sample_weight, "sample_weight", table.n_rows, table.share)
         rows = Dataset(table, codes).weighted(weights)
-        voting = _voting(chosen, recipe, classes, rows.table.n_rows)
+        voting = _voting(chosen, recipe, classes, rows.share.count(rows.table.n_rows))
         if chosen.get("certifiable"):
-            is_foreign = recipe.learner is not None
+            is_foreign, n_rows = recipe.learner is not None, table.share.count(table.n_rows)
             check_certifiable(
-                rows, n_rows_given=table.n_rows, n_classes=len(classes), foreign_learner=is_foreign
+                rows, n_rows_given=n_rows, n_classes=len(classes), foreign_learner=is_foreign
             )
-            recipe = replace(recipe, reserved_rows=reserve(table.n_rows, recipe.trees.seed))
+            recipe = replace(recipe, reserved_rows=reserve(n_rows, recipe.trees.seed))
         with ProgressBar(chosen.get("verbose"), recipe.n_rounds) as bar:
             result = fit_classes(recipe, voting, rows, [*callbacks, bar])
         state = self._keep(result, recipe, rows, classes, voting.variant)
@@ -202,6 +208,7 @@ class AdaBoostRegressor(RegressorMixin, MedianRegressor, _AdaBooster):  # type: 
     ) -> None:
         self._store(locals())
 
+    @on_cluster
     def fit(
         self,
         X: Any,
@@ -215,7 +222,7 @@ class AdaBoostRegressor(RegressorMixin, MedianRegressor, _AdaBooster):  # type: 
         check_callbacks(callbacks)
         if not isinstance(loss := chosen.get("loss", "linear"), str) or loss not in LOSSES:
             raise ValueError(f"loss must be one of {', '.join(map(repr, LOSSES))}, not {loss!r}")
-        weights = as_weights(sample_weight, "sample_weight", table.n_rows)
+        weights = as_weights(sample_weight, "sample_weight", table.n_rows, table.share)
         rows = Dataset(table, as_numbers(as_vector(y), "y", table.n_rows)).weighted(weights)
         with ProgressBar(chosen.get("verbose"), recipe.n_rounds) as bar:
             result = fit_numbers(recipe, loss, rows, [*callbacks, bar])

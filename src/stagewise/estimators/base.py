@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
-from stagewise.data import encode_labels, label_codes
+from stagewise.data import Table, encode_labels, label_codes
 from stagewise.model.base import Model
 from stagewise.model.state import State
 
@@ -46,15 +46,17 @@ def as_vector(y: Any) -> Any:
 
 
 def read_labels(
-    y: Any, name: str, n_rows: int, classes: NDArray[Any] | None = None
+    y: Any, name: str, table: Table, classes: NDArray[Any] | None = None
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """Class codes and their classes. Known `classes` are kept."""
     if classes is None:
-        classes, codes = encode_labels(y)
+        own, codes = encode_labels(y)
+        classes = table.share.combine(own, lambda *two: encode_labels(np.concatenate(two))[0])
+        codes = codes if classes is own else label_codes(classes, own, name).take(codes)
     else:
         codes = label_codes(classes, y, name)
-    if len(codes) != n_rows:
-        raise ValueError(f"{name} has {len(codes)} values, but there are {n_rows} rows")
+    if len(codes) != table.n_rows:
+        raise ValueError(f"{name} has {len(codes)} values, but there are {table.n_rows} rows")
     if len(classes) < 2:
         raise ValueError(f"{name} has only one class ({classes[0]}); at least two are needed")
     return codes, classes

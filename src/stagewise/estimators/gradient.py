@@ -15,8 +15,9 @@ from stagewise.boosting.foreign import Committee
 from stagewise.boosting.progress_bar import ProgressBar
 from stagewise.boosting.recipe import Callback, Fit, Recipe
 from stagewise.boosting.stopping import Watch
-from stagewise.data import as_table, as_weights, group_codes
+from stagewise.data import Table, as_table, as_weights, group_codes
 from stagewise.estimators.base import Estimator, as_vector, check_callbacks
+from stagewise.estimators.distributed import on_cluster
 from stagewise.estimators.foreign import weak_learner
 from stagewise.estimators.parameters import given, tree_settings
 from stagewise.estimators.watching import resolve_metric
@@ -24,6 +25,7 @@ from stagewise.guarantees import certify_training, check_certifiable, record, re
 from stagewise.losses import Loss, resolve
 from stagewise.model.base import as_offset
 from stagewise.model.state import State
+from stagewise.sharing import Share
 from stagewise.trees.settings import Growth
 
 Classes = NDArray[Any] | None
@@ -64,6 +66,7 @@ class GradientBooster(Estimator):
     ) -> None:
         self._store(locals())
 
+    @on_cluster
     def fit(
         self,
         X: Any,
@@ -100,14 +103,15 @@ class GradientBooster(Estimator):
             validation, *_ = self._rows("_val", as_table(X_val), y_val, *extras, classes)
         recipe = _recipe(chosen, is_automatic)
         if chosen.get("certifiable"):
+            n_rows = table.share.count(table.n_rows)
             check_certifiable(
                 training,
-                n_rows_given=table.n_rows,
+                n_rows_given=n_rows,
                 n_classes=None if classes is None else len(classes),
                 warm_start=chosen.get("warm_start", False),
                 foreign_learner=recipe.learner is not None,
             )
-            recipe = replace(recipe, reserved_rows=reserve(table.n_rows, recipe.trees.seed))
+            recipe = replace(recipe, reserved_rows=reserve(n_rows, recipe.trees.seed))
         metric = resolve_metric(chosen.get("metric"), training, classes, loss)
         watch = Watch(metric, int(chosen.get("patience", Watch.patience)))
         descent = Descent(loss, chosen.get("step", "auto"), watch)
@@ -142,6 +146,19 @@ class GradientBooster(Estimator):
         self._state = state
         return self
 
+    def _beyond_a_cluster(self, arguments: dict[str, Any]) -> dict[str, bool]:
+        """Check a fit's options, and say which of those that a cluster lacks it asks for."""
+        chosen = given(self.get_params(deep=False))
+        tree_settings(chosen)
+        names = "X_val", "y_val", "offset", "offset_val", "sample_weight_val", "groups_val"
+        _check_validation(*map(arguments.get, names))
+        loss = resolve(chosen.get("loss"), self._task)
+        return {
+            "estimator": "estimator" in chosen,
+            f"the loss {loss!r}, which ties rows to each other,": not loss.separable,
+            "groups": "groups" in arguments or "groups_val" in arguments,
+        }
+
     def _earlier(self, chosen: dict[str, Any], is_automatic: bool) -> State | None:
         """The model that a warm start continues."""
         if not chosen.get("warm_start"):
@@ -172,25 +189,29 @@ class GradientBooster(Estimator):
         n_rows = table.n_rows
         if groups is None and self._task == "ranking":
             raise ValueError(f"a ranker needs groups{suffix}: the query of each row")
-        targets, classes, loss = self._targets(as_vector(y), f"y{suffix}", n_rows, classes)
+        targets, classes, loss = self._targets(as_vector(y), f"y{suffix}", table, classes)
         rows = Dataset(
             table,
             targets,
             offset=as_offset(offset, f"offset{suffix}", n_rows, loss.n_outputs(targets)),
             groups=None if groups is None else group_codes(groups, f"groups{suffix}", n_rows),
         )
-        weights = as_weights(sample_weight, f"sample_weight{suffix}", n_rows)
-        return rows.weighted(self._weights(targets, classes, weights)), classes, loss
+        weights = as_weights(sample_weight, f"sample_weight{suffix}", n_rows, table.share)
+        return rows.weighted(self._weights(targets, classes, weights, table.share)), classes, loss
 
     def _targets(
-        self, y: Any, name: str, n_rows: int, classes: Classes
+        self, y: Any, name: str, table: Table, classes: Classes
     ) -> tuple[NDArray[Any], Classes, Loss]:
         """Checked targets, their classes if they have any, and the loss."""
         loss = resolve(vars(self)["loss"], self._task)
-        return loss.read_targets(y, name, n_rows), None, loss
+        return loss.read_targets(y, name, table.n_rows), None, loss
 
     def _weights(
-        self, targets: NDArray[Any], classes: Classes, weights: NDArray[np.float64] | None
+        self,
+        targets: NDArray[Any],
+        classes: Classes,
+        weights: NDArray[np.float64] | None,
+        share: Share,
     ) -> NDArray[np.float64] | None:
         """The rows' weights with `class_weight` applied."""
         if vars(self)["class_weight"] is not None:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ def resolve_metric(metric: Any, rows: Dataset, classes: Any, loss: Loss) -> Metr
         return None
     # Only then can a prediction be held against its target.
     is_comparable = classes is not None or (
-        loss.separable and loss.n_outputs(rows.targets) == rows.targets[0].size
+        loss.separable and loss.n_outputs(rows.targets) == math.prod(rows.targets.shape[1:])
     )
     if not is_comparable:
         raise ValueError(f"with {loss!r}, early stopping watches the loss; leave metric unset")
@@ -51,7 +52,11 @@ def _from_function(function: Any, rows: Dataset, classes: NDArray[Any] | None) -
         return float(function(targets, predictions, **extra))
 
     # Perfect predictions, and ones that are both out of order and biased.
-    targets = right = np.sort(rows.targets, axis=0)[:: 1 + len(rows.targets) // 1000]
+    n_rows = rows.share.count(len(rows.targets))
+    some = rows.share.pick(rows.targets, np.arange(0, n_rows, 1 + n_rows // 1000))
+    extremes = [rows.share.min(rows.targets), rows.share.max(rows.targets)]  # However rare.
+    ends = np.multiply.outer(extremes, np.ones(some.shape[1:])).astype(some.dtype)
+    targets = right = np.sort(np.concatenate([some, ends]), axis=0)
     if classes is None:
         wrong = right[::-1] + right.std() + np.abs(right).max() * 1e-3 + 1e-9
     else:

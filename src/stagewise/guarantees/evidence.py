@@ -104,7 +104,7 @@ def record(
     """
 
     def sketch(rows: Dataset) -> Sketch:
-        return Sketch.of(row_hashes(schema, rows.table, rows.targets))
+        return Sketch.of(row_hashes(schema, rows.table, rows.targets), rows.share)
 
     spent, stopping = [], None
     if earlier:

@@ -17,7 +17,7 @@ _CELLS_AT_ONCE = 1 << 19
 def row_hashes(schema: Schema, table: Table, targets: NDArray[Any]) -> NDArray[np.uint32]:
     """A hash of each row's target and of the columns that the model reads."""
     hashes = np.zeros(table.n_rows, np.uint32)
-    hash_block(as_floats(targets).reshape(table.n_rows, -1), schema.n_columns, hashes)
+    hash_block(np.atleast_2d(as_floats(targets).T).T, schema.n_columns, hashes)
     if not isinstance(table, DenseTable):
         hash_sparse(schema.encode(table), hashes)
     elif isinstance(table, ArrayTable) and schema.is_plain:

@@ -7,6 +7,7 @@ spread more evenly than that: in the plainest case, every value that occurs twic
 """
 
 import math
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.data.state import require, saved_array, saved_field
+from stagewise.sharing import ALONE, Share
 
 Hashes = NDArray[np.uint32]
 
@@ -37,9 +39,15 @@ class Sketch:
     counts: NDArray[np.uint8]
 
     @classmethod
-    def of(cls, hashes: Hashes) -> Self:
-        limit = _limit(SAMPLE_SIZE, len(hashes))
-        return cls(len(hashes), _digest(hashes), limit, *_sample(hashes, limit))
+    def of(cls, hashes: Hashes, share: Share = ALONE) -> Self:
+        def merge(first: Hashes, second: Hashes) -> Hashes:
+            return np.repeat(*_sample(np.append(first, second), limit))
+
+        n_rows = share.count(len(hashes))
+        limit = _limit(SAMPLE_SIZE, n_rows)
+        digest = share.combine(_digest(hashes), operator.add) % 2**64
+        sampled = share.combine(np.repeat(*_sample(hashes, limit)), merge)
+        return cls(n_rows, digest, limit, *_sample(sampled, limit))
 
     def thinned(self, size: int) -> "Sketch":
         """The sketch with about `size` hashes at most."""

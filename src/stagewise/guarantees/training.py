@@ -61,7 +61,7 @@ def check_certifiable(
             training.offset is not None
         ),
         "needs every row, but a sample_weight or class_weight of zero leaves some out": (
-            training.table.n_rows < n_rows_given
+            training.share.count(training.table.n_rows) < n_rows_given
         ),
         f"needs at least {_FEWEST_ROWS} rows, but X has {n_rows_given}": n_rows_given
         < _FEWEST_ROWS,
@@ -90,7 +90,8 @@ def certify_training(
         raise ValueError(f"the model uses more than the {n_splits} splits that were counted")
     scores = starting_scores(ensemble.base, training.table.n_rows, None)
     Predictor(ensemble).add_scores(state.schema.encode(training.table), scores, 1)
-    margins = np.delete(margins_from_scores(scores.T, training.targets), reserved_rows)
+    margins = training.share.gather(margins_from_scores(scores.T, training.targets))
+    margins = np.delete(margins, reserved_rows)
     if stumps:
         certificate = stump_certificate(margins, _stump_coefficients(ensemble), n_splits + 1)
     else:

@@ -14,6 +14,7 @@ from stagewise.losses.rows import Evaluation, Floats, LossRows
 from stagewise.losses.start import Sample, average_curvatures, minimise
 from stagewise.native.jit import Entry
 from stagewise.native.team import Job, Team
+from stagewise.sharing import ALONE, Share
 
 LOG_STEP = 10.0  # The largest searched step in a logarithm.
 LARGEST_TARGET = 1e100
@@ -64,16 +65,17 @@ class Loss:
         weights: Floats | None = None,
         offset: Floats | None = None,
         groups: NDArray[np.int64] | None = None,
+        share: Share = ALONE,
     ) -> tuple["Loss", Floats]:
         """The loss as settled on these rows, and the constant scores that minimise it there."""
-        size = max(float(targets.max()), -float(targets.min()))
+        size = max(share.max(targets), -share.min(targets))
         if size and not 1 / LARGEST_TARGET <= size <= LARGEST_TARGET:
             raise ValueError(
                 f"the largest value of y has size {size:.3g}, and beyond the limits of "
                 f"{1 / LARGEST_TARGET:g} and {LARGEST_TARGET:g} a loss can overflow or vanish; "
                 "change the target's unit"
             )
-        sample = Sample(targets, weights, offset, self.n_outputs(targets))
+        sample = Sample(targets, weights, offset, self.n_outputs(targets), share)
         loss, base = self._fitted(sample)
         return loss._with(stiffnesses=tuple(loss._stiffnesses(sample, base).tolist())), base
 

@@ -57,15 +57,19 @@ class Trial:
 
     def __init__(self, function: Callable[..., Any], sample: Sample) -> None:
         self._function, self._sample = function, sample
-        n_rows = len(sample.targets)
+        n_rows = sample.share.count(len(sample.targets))
         # Leaving a row out shows up a function that holds an array of all rows.
         self.rows = np.linspace(0, n_rows - 1, min(max(n_rows - 1, 1), _MOST_ROWS)).astype(int)
-        self.targets = sample.targets.reshape(n_rows, -1)[self.rows].T
+        self.targets = self.pick(sample.columns.T)
+        self._offset = 0 if sample.offset is None else self.pick(sample.offset)
+
+    def pick(self, values: Floats) -> Floats:
+        """From values for the sample as (row, column), those for the trial's rows."""
+        return self._sample.share.pick(values, self.rows).T
 
     def scores(self, base: Any, scatter: float = 0.0) -> Floats:
-        offset = self._sample.offset
         scores = scatter * np.random.default_rng(0).random((self._sample.n_outputs, len(self.rows)))
-        return scores + np.reshape(base, (-1, 1)) + (0 if offset is None else offset[self.rows].T)
+        return scores + np.reshape(base, (-1, 1)) + self._offset
 
     def values(self, scores: Floats, targets: Any = None) -> Floats:
         try:
@@ -86,7 +90,7 @@ class Trial:
     def finite_start(self) -> Floats:
         """The best of a few likely constants."""
         sample, count = self._sample, self._sample.n_outputs
-        mean = sample.mean(sample.targets.reshape(len(sample.targets), -1)[:, 0])
+        mean = sample.mean(sample.columns[0])
         guesses = [0.0, 1.0, 0.5] + ([] if sample.has_classes else [sample.centre, np.log(mean)])
         starts = [np.full(count, guess) for guess in guesses]
         starts += [np.array([guess] + [np.log(sample.spread)] * (count - 1)) for guess in guesses]

@@ -18,7 +18,7 @@ _MOST_RESCALINGS = 1000
 
 
 def _log_shares(sample: Sample, n_classes: int) -> Floats:
-    totals = np.bincount(sample.targets, sample.weights, n_classes)
+    totals = sample.share.sum_by(sample.targets, sample.weights, n_classes)
     return np.log(np.maximum(totals / totals.sum(), _RAREST))  # type: ignore[no-any-return]
 
 
@@ -154,9 +154,9 @@ class Softmax(_OfClasses):
         if sample.offset is None:
             return base
         # At the minimum, the classes' predicted shares are their observed ones.
-        base = base - np.average(sample.offset, 0, sample.weights)
+        base = base - sample.share.column_means(sample.offset, sample.weights)
         for _ in range(_MOST_RESCALINGS):
-            shares = np.average(softmax(sample.offset + base), 0, sample.weights)
+            shares = sample.share.column_means(softmax(sample.offset + base), sample.weights)
             change = wanted - np.log(np.maximum(shares, 1e-300))
             base = base + change
             if np.ptp(change) < 1e-10:

@@ -106,7 +106,9 @@ class Custom(Loss):
         base[base == 0] = 1e-15 * probe.unit
         _check_finite(probe, base)
         trial.check_gradients(trial.scores(base), _gradients(probe, trial), probe.unit)
-        if not probe.objective.gradients.any() and np.ptp(trial.values(trial.scores(base))):
+        if not sample.share.any(probe.objective.gradients) and np.ptp(
+            trial.values(trial.scores(base))
+        ):
             raise ValueError(
                 "the loss has no slope at the starting scores, so it gives no direction"
             )
@@ -192,14 +194,14 @@ def _check_finite(probe: Probe, base: Floats) -> None:
 
 
 def _gradients(probe: Probe, trial: Trial) -> Floats:
-    return -probe.objective.residuals().take(trial.rows, axis=0).T
+    return -trial.pick(probe.objective.residuals())
 
 
 def _is_smooth(probe: Probe, base: Floats, by_hand: bool) -> bool:
     """Whether nearly all rows have curvature, and kinks add little to it."""
     secants, curvatures = probe.secants(base), probe.curvatures(base)
-    n_curved = np.count_nonzero(probe.objective.curvatures, axis=1)
-    is_curved = n_curved.min() >= 0.99 * len(probe.objective.targets)
+    n_curved = probe.objective.share.add(np.count_nonzero(probe.objective.curvatures, axis=1))
+    is_curved = n_curved.min() >= 0.99 * probe.objective.n_all_rows
     # A stand-in such as 1, given by hand, can be far too large in the target's units.
     is_overstated = by_hand and (curvatures > 4 * secants).any()
     return bool(is_curved and not is_overstated and not (curvatures < 0.4 * secants).any())

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from stagewise.losses.base import Loss, read_columns
 from stagewise.losses.rows import Floats, Results, row_by_row
-from stagewise.losses.start import Sample, weighted_quantiles
+from stagewise.losses.start import Sample
 from stagewise.native.jit import inlined
 from stagewise.native.maths import exp, log
+from stagewise.sharing.selection import weighted_quantiles
 
 
 @inlined
@@ -63,7 +64,7 @@ class _Pinball(Loss):
     def _constant(self, sample: Sample) -> Floats:
         return np.concatenate(
             [
-                weighted_quantiles(sample.residuals(output), sample.weights, [level])
+                weighted_quantiles(sample.residuals(output), sample.weights, [level], sample.share)
                 for output, level in enumerate(self.quantiles)
             ]
         )

@@ -1,6 +1,6 @@
 """What is measured before the first round: the best constant, and the curvature around it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,24 +11,14 @@ from numpy.typing import NDArray
 from stagewise.losses.objective import Objective
 from stagewise.losses.rows import Floats
 from stagewise.native.team import Team
+from stagewise.sharing import ALONE, Share
+from stagewise.sharing.selection import weighted_quantiles
 
 if TYPE_CHECKING:
     from stagewise.losses.base import Loss
 
 _MOST_SWEEPS = 100
 _MOST_PROBES = 120
-
-
-def weighted_quantiles(values: Floats, weights: Floats | None, levels: Sequence[float]) -> Floats:
-    """The minimisers of the pinball loss; where a whole interval ties, its middle."""
-    if weights is None:
-        ranked, below = np.sort(values), np.arange(1.0, len(values) + 1)
-    else:
-        order = np.argsort(values)
-        ranked, below = values[order], np.cumsum(weights[order])
-    # The margins keep rounding in the sums from deciding a tie.
-    shares = np.minimum(np.outer([1 - 1e-12, 1 + 1e-12], levels), 1.0)
-    return (ranked[np.searchsorted(below, shares * below[-1])] / 2).sum(axis=0)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -39,34 +29,43 @@ class Sample:
     weights: Floats | None
     offset: Floats | None  # (row, output)
     n_outputs: int
+    share: Share = ALONE
 
     @property
     def has_classes(self) -> bool:
         return self.targets.dtype.kind in "iu"
 
+    @property
+    def columns(self) -> NDArray[Any]:
+        """The targets as (column, row)."""
+        return np.atleast_2d(self.targets.T)
+
     def residuals(self, output: int = 0) -> Floats:
         """An output's targets less its offsets."""
-        columns = self.targets.reshape(len(self.targets), -1)
-        column = columns[:, min(output, columns.shape[1] - 1)].astype(np.float64, copy=False)
+        column: Floats = self.columns[min(output, len(self.columns) - 1)].astype(
+            np.float64, copy=False
+        )
         return column if self.offset is None else column - self.offset[:, output]
 
     def mean(self, values: NDArray[Any]) -> float:
-        return float(np.average(values, weights=self.weights))
+        return self.share.mean(values, self.weights)
 
     @cached_property
     def centre(self) -> float:
-        return float(weighted_quantiles(self.residuals(), self.weights, [0.5])[0])
+        return self._median(self.residuals(), self.weights)
 
     @cached_property
     def spread(self) -> float:
         """The median distance from the median; the mean distance if most rows tie; else 1."""
         residuals, weights = self.residuals(), self.weights
-        if weights is not None and weights.max() > weights.sum() / 4:
+        if weights is not None and self.share.max(weights) > self.share.sum(weights) / 4:
             weights = None  # One enormous weight would leave no spread at all.
-        centre = self.centre if weights is self.weights else np.median(residuals)
+        centre = self.centre if weights is self.weights else self._median(residuals, None)
         distances = np.abs(residuals - centre)
-        median = float(weighted_quantiles(distances, weights, [0.5])[0])
-        return median or float(np.average(distances, weights=weights)) or 1.0
+        return self._median(distances, weights) or self.share.mean(distances, weights) or 1.0
+
+    def _median(self, values: Floats, weights: Floats | None) -> float:
+        return float(weighted_quantiles(values, weights, [0.5], self.share)[0])
 
 
 class Probe:
@@ -75,7 +74,11 @@ class Probe:
     def __init__(self, loss: "Loss", sample: Sample) -> None:
         n_rows, self._offset = len(sample.targets), sample.offset
         scores = np.zeros((sample.n_outputs, n_rows))
-        self.objective = Objective(loss, sample.targets, sample.weights, scores, Team())
+        self.objective = Objective(
+            loss, sample.targets, sample.weights, scores, Team(), share=sample.share
+        )
+        derivatives = self.objective.gradients, self.objective.curvatures
+        self._gradients, self._curvatures = (list(map(sample.share.summer, d)) for d in derivatives)
         # A sizeable change of score.
         self.unit = sample.spread if loss.of_residual or loss.in_target_units else 1.0
 
@@ -89,11 +92,11 @@ class Probe:
         """The mean gradient with one output's score replaced; NaN where the loss is not finite."""
         if not np.isfinite(self.value(np.where(np.arange(len(base)) == output, score, base))):
             return np.nan
-        return float(self._means(self.objective.gradients[output]))
+        return self._gradients[output]() / self.objective.total_weight
 
     def curvatures(self, base: Floats) -> Floats:
         self.value(base)
-        return self._means(self.objective.curvatures)
+        return np.array([total() / self.objective.total_weight for total in self._curvatures])
 
     def secants(self, base: Floats) -> Floats:
         """The curvatures as averaged over one unit to either side, kinks included."""
@@ -103,10 +106,6 @@ class Probe:
             for output, score in enumerate(base)
         ]
         return np.array(rises) / (2 * self.unit)  # type: ignore[no-any-return]
-
-    def _means(self, weighted: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            return weighted.sum(axis=-1) / self.objective.total_weight  # type: ignore[no-any-return]
 
 
 def minimise(loss: "Loss", sample: Sample, start: Floats) -> Floats:
@@ -153,5 +152,5 @@ def average_curvatures(loss: "Loss", sample: Sample, base: Floats) -> Floats:
     curvatures = probe.curvatures(base) if loss.smooth else probe.secants(base)
     if loss.smooth and not loss.of_residual and len(base) == 1:
         # Under a log link it is events that inform a leaf, so rare ones must not weaken l2.
-        curvatures /= sample.mean(sample.targets.reshape(len(sample.targets), -1)[:, 0] != 0) or 1
+        curvatures /= sample.mean(sample.columns[0] != 0) or 1
     return np.where(np.isfinite(curvatures) & (curvatures > 0), curvatures, 1.0)

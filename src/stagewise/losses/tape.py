@@ -125,7 +125,9 @@ def compile_tape(roots: Sequence[Node], rows: LossRows) -> Job | None:
 
     memory = aligned_zeros((len(rows.values), n_slots, _STRIP), np.float64)
     memory[:, : len(constants)] = np.array([node.number for node in constants])[:, None]
-    columns = np.array(evaluate(fixed, rows.targets, None)).reshape(-1, rows.scores.shape[1])
+    columns = np.array(evaluate(fixed, rows.targets, None)).reshape(
+        len(fixed), rows.scores.shape[1]
+    )
     return Job.of(_run, _Tape(rows, np.array(steps, np.int64), columns, memory))
 
 

@@ -14,9 +14,9 @@ from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.foreign import Committee
 from stagewise.boosting.preparation import guide_for
 from stagewise.boosting.shard import Floats
-from stagewise.data import Features, as_numbers, as_table, as_weights
-from stagewise.model.base import Model
+from stagewise.data import Features, as_table, as_weights
 from stagewise.model.classifier import Classifier
+from stagewise.model.holdout import Judged
 from stagewise.model.inspection import Tree, importances
 from stagewise.model.regressor import Regressor
 from stagewise.model.state import AdaBoostRun
@@ -30,7 +30,7 @@ class Round(NamedTuple):
     normalizer: float  # Z.
 
 
-class Reweighted(Model):
+class Reweighted(Judged):
     @property
     def _run(self) -> AdaBoostRun:
         return cast(AdaBoostRun, self._fitted.adaboost)
@@ -122,9 +122,6 @@ class Reweighted(Model):
             yield added.copy()
             added.fill(0.0)
 
-    def _read_targets(self, y: Any, n_rows: int) -> NDArray[Any]:
-        raise NotImplementedError
-
     def _log_factors(self, features: Features, targets: NDArray[Any]) -> Iterator[Floats]:
         raise NotImplementedError
 
@@ -146,7 +143,7 @@ class VoteClassifier(Reweighted, Classifier):
         return np.minimum(self._fitted.history.get("error_bound", self.train_loss_), 1.0)
 
     def _measure_error_bound(self, rows: Dataset) -> None:
-        weights = RowWeights(rows.weights, rows.table.n_rows)
+        weights = RowWeights(rows.weights, rows.table.n_rows, rows.share)
         factors = self._log_factors(self.schema_.encode(rows.table), rows.targets)
         logs = np.cumsum([weights.multiply(own) for own in factors])
         self._fitted.history["error_bound"] = np.exp(np.minimum(logs, 0.0))
@@ -167,9 +164,6 @@ class VoteClassifier(Reweighted, Classifier):
         if isinstance(ensemble, Committee):
             return votes * float(ensemble.stages[0].rule.model.voting.values(np.ones(1), 1.0)[0])
         return super()._score_range(n_rounds)
-
-    def _read_targets(self, y: Any, n_rows: int) -> NDArray[Any]:
-        return self._codes(y, n_rows)
 
     def _log_factors(self, features: Features, targets: NDArray[Any]) -> Iterator[Floats]:
         rows = np.arange(len(targets))
@@ -206,9 +200,6 @@ class MedianRegressor(Reweighted, Regressor):
             raise ValueError("AdaBoost.R2 is a median and not a sum, so it takes no offset")
         outputs = self._outputs(self.schema_.encode(table), table.n_rows)
         return np.concatenate(list(itertools.islice(outputs, count)))
-
-    def _read_targets(self, y: Any, n_rows: int) -> NDArray[Any]:
-        return as_numbers(y, "y", n_rows)
 
     def _log_factors(self, features: Features, targets: NDArray[Any]) -> Iterator[Floats]:
         outputs = self._outputs(features, len(targets))

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from stagewise.boosting.dataset import starting_scores
 from stagewise.boosting.foreign import Committee
 from stagewise.boosting.preparation import predictor_for
+from stagewise.cluster import collecting, per_partition
 from stagewise.data import Features, Schema, as_numbers, as_table
 from stagewise.losses.links import apply_link
 from stagewise.model.inspection import Tree, importances, nodes_frame
@@ -106,6 +107,7 @@ class Model:
         """Every node of every tree as a row of a pandas data frame."""
         return nodes_frame(self.schema_, self._trees)
 
+    @per_partition
     def apply(self, X: Any) -> NDArray[np.int32]:
         """The leaf that each row reaches in each tree, as (row, tree)."""
         return Predictor(self._trees).leaves(*self._encode(X), self.n_jobs).T.astype(np.int32)
@@ -163,6 +165,11 @@ class Model:
         scores = self._start(n_rows, offset)
         predictor.add_scores(features, scores, self.n_jobs)
         return scores.T
+
+    @collecting
+    def _scored(self, X: Any, offset: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+        """Raw scores with the rows' targets and weights, all in this process."""
+        return self._scores(X, offset, None), y, sample_weight
 
     def _staged_scores(self, X: Any, offset: Any) -> Iterator[NDArray[np.float64]]:
         """Raw scores after each round."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stagewise.cluster import per_partition
 from stagewise.data import as_table, as_weights
 from stagewise.guarantees.evidence import StoppingRows
 from stagewise.model.holdout import Labelled
@@ -35,6 +36,7 @@ class Certifying(Labelled):
             )
         return certificate
 
+    @per_partition
     def margins(
         self,
         X: Any,
@@ -74,7 +76,9 @@ class Certifying(Labelled):
         offset: ArrayLike | None = None,
     ) -> MarginDistribution:
         """`margins`, ready for their minimum, quantiles, shares below a level and lowest rows."""
-        return MarginDistribution(self.margins(X, y, normalize, n_rounds, offset=offset))
+        return MarginDistribution(
+            np.asarray(self.margins(X, y, normalize, n_rounds, offset=offset))
+        )
 
     def certify(
         self,
@@ -105,10 +109,8 @@ class Certifying(Labelled):
         if margin is not None and not 0 <= checks.finite_number("margin", margin) <= 1:
             raise ValueError(f"margin is a level of normalised margins, from 0 to 1, not {margin}")
         _check_normalisable(margin is not None, offset)
-        table = as_table(X)
-        scores, codes = self._scores(table, offset, None), self._codes(y, table.n_rows)
-        weights = as_weights(sample_weight, "sample_weight", table.n_rows)
-        hashes = self._hashes(table, codes)
+        scores, codes, hashes, sample_weight = self._judged(X, y, offset, sample_weight)
+        weights = as_weights(sample_weight, "sample_weight", len(codes))
         stopping = self._fitted.evidence.admit(hashes, "certify")
 
         outcomes: NDArray[Any] = predicted_codes(scores) != codes

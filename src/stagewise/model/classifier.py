@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stagewise.cluster import per_partition
 from stagewise.data import as_weights, label_codes
 from stagewise.losses.links import identity
 from stagewise.model.certifying import Certifying, predicted_codes
@@ -18,18 +19,21 @@ from stagewise.theory.checks import require_one_per_row
 class Classifier(Certifying, ConformalSets, Explaining, Reporting):
     """`offset` is added to the raw scores, and `n_rounds` stops at an earlier round."""
 
+    @per_partition
     def predict(
         self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
     ) -> NDArray[Any]:
         """The likeliest label of each row."""
         return self._labels(self._scores(X, offset, n_rounds))
 
+    @per_partition
     def predict_proba(
         self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
     ) -> NDArray[np.float64]:
         """Probabilities as (row, class), in the order of `classes_`."""
         return self._link(self._scores(X, offset, n_rounds))
 
+    @per_partition
     def predict_log_proba(
         self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
     ) -> NDArray[np.float64]:
@@ -37,6 +41,7 @@ class Classifier(Certifying, ConformalSets, Explaining, Reporting):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X, offset=offset, n_rounds=n_rounds))
 
+    @per_partition
     def decision_function(
         self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
     ) -> NDArray[np.float64]:
@@ -69,7 +74,8 @@ class Classifier(Certifying, ConformalSets, Explaining, Reporting):
     ) -> float:
         """The share of rows predicted rightly."""
         self._require_offset(offset)
-        predicted = predicted_codes(self._scores(X, offset, None))
+        scores, y, sample_weight = self._scored(X, offset, y, sample_weight)
+        predicted = predicted_codes(scores)
         codes = label_codes(self.classes_, y, "y", allow_new=True)
         require_one_per_row("y", len(codes), len(predicted))
         weights = as_weights(sample_weight, "sample_weight", len(predicted))

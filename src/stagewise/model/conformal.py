@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stagewise.data import Table, as_numbers, as_table
+from stagewise.cluster import per_partition
 from stagewise.guarantees.calibration import Calibration
 from stagewise.model.holdout import Judged, Labelled
 from stagewise.theory import checks
@@ -22,9 +22,9 @@ class _Conformal(Judged):
             )
         return calibration
 
-    def _adopt(self, calibration: Calibration, table: Table, targets: NDArray[Any]) -> Self:
+    def _adopt(self, calibration: Calibration, hashes: NDArray[np.uint32]) -> Self:
         state = self._fitted
-        if state.evidence.admit(self._hashes(table, targets), "calibrate"):
+        if state.evidence.admit(hashes, "calibrate"):
             raise ValueError(
                 "cannot calibrate on these rows: some or all of them drove early stopping. "
                 "Use rows that the model has never seen."
@@ -41,12 +41,12 @@ class ConformalIntervals(_Conformal):
             raise ValueError(
                 "a Cox model predicts relative risks, not times, so it has no intervals"
             )
-        table = as_table(X)
-        low, high, unit = self._band(table, offset)
-        targets = as_numbers(y, "y", table.n_rows)
+        raw, targets, hashes, _ = self._judged(X, y, offset)
+        low, high, unit = self._band(raw)
         scores = np.maximum(low - targets, targets - high) / unit
-        return self._adopt(Calibration.of(scores), table, targets)
+        return self._adopt(Calibration.of(scores), hashes)
 
+    @per_partition
     def predict_interval(
         self,
         X: Any,
@@ -61,7 +61,7 @@ class ConformalIntervals(_Conformal):
         them. The limits are infinite if there were too few calibration rows.
         """
         threshold = self._calibration().threshold(coverage, delta)
-        low, high, unit = self._band(X, offset)
+        low, high, unit = self._band(self._scores(X, offset, None))
         lower, upper = low - threshold * unit, high + threshold * unit
         # Rounding must not shut out a target whose score ties with the threshold.
         slack = 4 * np.finfo(float).eps * (abs(low) + abs(high) + abs(threshold) * unit)
@@ -71,9 +71,9 @@ class ConformalIntervals(_Conformal):
             [np.minimum(lower - slack, middle), np.maximum(upper + slack, middle)]
         )
 
-    def _band(self, X: Any, offset: Any) -> tuple[Floats, Floats, Floats | float]:
+    def _band(self, raw: Floats) -> tuple[Floats, Floats, Floats | float]:
         """The model's own limits for each row, and the unit in which they are widened."""
-        link, predictions = self._fitted.link, self._link(self._scores(X, offset, None))
+        link, predictions = self._fitted.link, self._link(raw)
         if predictions.ndim == 1:
             return predictions, predictions, 1.0
         if link == "sorted":
@@ -89,11 +89,11 @@ class ConformalIntervals(_Conformal):
 class ConformalSets(_Conformal, Labelled):
     def calibrate(self, X: Any, y: Any, *, offset: ArrayLike | None = None) -> Self:
         """Prepare `predict_set` on rows that the model has never seen; returns the model."""
-        table = as_table(X)
-        doubts, codes = self._doubts(table, offset), self._codes(y, table.n_rows)
-        scores = doubts[np.arange(table.n_rows), codes]
-        return self._adopt(Calibration.of(scores, codes), table, codes)
+        raw, codes, hashes, _ = self._judged(X, y, offset)
+        scores = self._doubts(raw)[np.arange(len(codes)), codes]
+        return self._adopt(Calibration.of(scores, codes), hashes)
 
+    @per_partition
     def predict_set(
         self,
         X: Any,
@@ -110,12 +110,13 @@ class ConformalSets(_Conformal, Labelled):
         that share of them. A set may be empty.
         """
         calibration, n_classes = self._calibration(), len(self.classes_)
+        doubts = self._doubts(self._scores(X, offset, None))
         if not per_class:
-            return self._doubts(X, offset) <= calibration.threshold(coverage, delta)
+            return doubts <= calibration.threshold(coverage, delta)
         each = None if delta is None else checks.failure_probability(delta) / n_classes
         thresholds = [calibration.threshold(coverage, each, code) for code in range(n_classes)]
-        return self._doubts(X, offset) <= np.array(thresholds)
+        return doubts <= np.array(thresholds)
 
-    def _doubts(self, X: Any, offset: Any) -> Floats:
+    def _doubts(self, raw: Floats) -> Floats:
         # In the order of 1 − p, which would round all tiny probabilities to a tie.
-        return -self._link(self._scores(X, offset, None))
+        return -self._link(raw)

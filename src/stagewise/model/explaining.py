@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stagewise.boosting.foreign import Committee
+from stagewise.cluster import per_partition
 from stagewise.explanation import Explainer, Explanation
 from stagewise.explanation.cells import cells
 from stagewise.model.base import Model, is_small_and_plain
@@ -17,6 +18,15 @@ class Explaining(Model):
         self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
     ) -> Explanation:
         """Each input column's part in each row's raw score, as Shapley values."""
+        state, outputs = self._fitted, None
+        values, base = self._parts(X, offset, n_rounds)
+        if base.ndim > 1 and state.classes is not None:
+            outputs = list(map(str, state.classes.tolist()))
+        names = state.column_names.copy()
+        return Explanation(values, base, names, partial(cells, state.schema, X), outputs)
+
+    @per_partition
+    def _parts(self, X: Any, offset: Any, n_rounds: int | None) -> tuple[Any, Any]:
         state, schema = self._fitted, self.schema_
         if state.adaboost and state.classes is None:
             raise ValueError(
@@ -35,10 +45,5 @@ class Explaining(Model):
         is_simple = is_small_and_plain(X, schema)
         features, n_rows = ([X.astype(np.float64)], len(X)) if is_simple else self._encode(X)
         base = self._start(n_rows, offset).T + explainer.mean_scores
-        values, outputs = explainer.by_column(features, n_rows, schema, self.n_jobs), None
-        if base.shape[1] == 1:
-            values, base = values[:, :, 0], base[:, 0]
-        elif state.classes is not None:
-            outputs = list(map(str, state.classes.tolist()))
-        names = state.column_names.copy()
-        return Explanation(values, base, names, partial(cells, schema, X), outputs)
+        values = explainer.by_column(features, n_rows, schema, self.n_jobs)
+        return (values[:, :, 0], base[:, 0]) if base.shape[1] == 1 else (values, base)

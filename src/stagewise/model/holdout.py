@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.data import Table, label_codes
+from stagewise.cluster import collecting
+from stagewise.data import Table, as_numbers, as_table, label_codes
 from stagewise.guarantees.hashing import row_hashes
 from stagewise.model.base import Model
 from stagewise.theory import checks
@@ -21,11 +22,24 @@ class Judged(Model):
     def _hashes(self, table: Table, targets: NDArray[Any]) -> NDArray[np.uint32]:
         return row_hashes(self._fitted.schema, table, targets)
 
+    @collecting
+    def _judged(self, X: Any, y: Any, offset: Any, sample_weight: Any = None) -> tuple[Any, ...]:
+        """The rows' raw scores, checked targets, hashes and weights, all in this process."""
+        table = as_table(X)
+        scores, targets = self._scores(table, offset, None), self._read_targets(y, table.n_rows)
+        return scores, targets, self._hashes(table, targets), sample_weight
+
+    def _read_targets(self, y: Any, n_rows: int) -> NDArray[Any]:
+        return as_numbers(y, "y", n_rows)
+
 
 class Labelled(Judged):
     @property
     def classes_(self) -> NDArray[Any]:
         return cast(NDArray[Any], self._fitted.classes)
+
+    def _read_targets(self, y: Any, n_rows: int) -> NDArray[Any]:
+        return self._codes(y, n_rows)
 
     def _codes(self, y: Any, n_rows: int) -> NDArray[np.int16]:
         codes = y.codes if isinstance(y, ClassCodes) else label_codes(self.classes_, y, "y")

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from stagewise import losses
 from stagewise.boosting.metrics import METRICS
+from stagewise.cluster import per_partition
 from stagewise.data import as_numbers, as_weights, group_codes
 from stagewise.model.conformal import ConformalIntervals
 from stagewise.model.explaining import Explaining
@@ -17,6 +18,7 @@ from stagewise.model.reporting import Reporting
 class _Numeric(Explaining, Reporting):
     """`offset` is added to the raw scores, and `n_rounds` stops at an earlier round."""
 
+    @per_partition
     def predict(
         self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
     ) -> NDArray[np.float64]:
@@ -41,7 +43,8 @@ class Regressor(_Numeric, ConformalIntervals):
     ) -> float:
         """R² of the predicted mean or middle quantile; for a Cox model, the concordance."""
         self._require_offset(offset)
-        predicted, state = self.predict(X, offset=offset), self._fitted
+        scores, y, sample_weight = self._scored(X, offset, y, sample_weight)
+        predicted, state = self._link(scores), self._fitted
         if state.loss == "Cox":
             if sample_weight is not None:
                 raise ValueError("the concordance of a Cox model takes no sample_weight")

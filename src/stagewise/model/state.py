@@ -62,11 +62,14 @@ class State:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Kernels check no bounds, so a damaged pickle must not reach them.
-        payload = pickle.dumps([getattr(self, part.name) for part in fields(self)])
-        return _unpickle, (payload, zlib.crc32(payload))
+        parts = {part.name: getattr(self, part.name) for part in fields(self)}
+        # A function is left to the caller's pickler, which may be able to do more than this one.
+        function = {"link": parts.pop("link")} if callable(self.link) else {}
+        payload = pickle.dumps(parts)
+        return _unpickle, (payload, zlib.crc32(payload), function)
 
 
-def _unpickle(payload: bytes, checksum: int) -> State:
+def _unpickle(payload: bytes, checksum: int, function: dict[str, Any]) -> State:
     if zlib.crc32(payload) != checksum:
         raise ValueError("the pickled model is damaged: its checksum does not match")
-    return State(*pickle.loads(payload))
+    return State(**pickle.loads(payload), **function)

@@ -26,15 +26,15 @@ class _Draws(Bundle):
     values: NDArray[np.float64]
 
 
-def uniforms(seed: int, purpose: int, count: int) -> NDArray[np.float64]:
-    """The draws for items 0 to `count - 1`; each purpose has its own stream."""
+def uniforms(seed: int, purpose: int, count: int, first: int = 0) -> NDArray[np.float64]:
+    """The draws for `count` items from `first` on; each purpose has its own stream."""
     draws = _Draws(np.empty(count))
-    _draw(draws, seed, purpose)
+    _draw(draws, seed, purpose, first)
     return draws.values
 
 
 @entry
-def _draw(draws: _Draws, seed: int, purpose: int) -> None:
+def _draw(draws: _Draws, seed: int, purpose: int, first: int) -> None:
     key = mix(seed, -2 - purpose)
     for item in range(len(draws.values)):
-        draws.values[item] = uniform(key, item)
+        draws.values[item] = uniform(key, first + item)

@@ -73,11 +73,11 @@ def quantise(work: Quantising, stretch: int, worker: int) -> None:
     derivatives, partition = work.derivatives, work.partition
     first_row, end_row = partition.first_rows[stretch], partition.first_rows[stretch + 1]
     order, n_drawn = partition.order[first_row:end_row], end_row - first_row
-    tree = derivatives.current[TREE]
+    tree, first_number = derivatives.current[TREE], partition.first_numbers[stretch]
     if work.subsample < 1.0:
         key, n_drawn, left_out = mix(mix(work.seed, tree), 0), 0, len(order) - 1
         for row in range(len(order)):
-            drawn = uniform(key, first_row + row) < work.subsample
+            drawn = uniform(key, first_number + row) < work.subsample
             order[n_drawn] = order[left_out] = row
             n_drawn += drawn
             left_out -= 1 - drawn
@@ -93,7 +93,7 @@ def quantise(work: Quantising, stretch: int, worker: int) -> None:
     by_output, curvatures = current_rows(derivatives)
     gradients, curvatures = by_output[0][first_row:], curvatures[first_row:]
     for row in range(len(order)):
-        turn = (np.float64(first_row) + np.int32(row)) * _GOLDEN + phase
+        turn = (np.float64(first_number) + np.int32(row)) * _GOLDEN + phase
         dither, first = turn - np.floor(turn), row * work.n_channels
         quanta[first + CURVATURE] = np.floor(curvatures[row] * curvature_scale + dither)
         quanta[first + GRADIENT] = np.floor(gradients[row] * gradient_scale + dither)

@@ -14,6 +14,7 @@ from stagewise.binning.fields import Fields
 from stagewise.native.bundle import Bundle
 from stagewise.native.hashing import mix
 from stagewise.native.jit import entry, inlined, kernel
+from stagewise.native.machine import call_task
 from stagewise.native.team import Board, Job, spread
 from stagewise.trees.constraints import Permissions, free_root, inherit, publish
 from stagewise.trees.histogram import Plan
@@ -22,7 +23,8 @@ from stagewise.trees.partition import END, SPLIT, START
 LEAF = np.dtype(
     [("depth", "i8"), ("slot", "i8"), ("n_rows", "i8"), ("middle", "f8"), ("split", SPLIT)]
 )
-N_WAITING, N_FREE, N_REQUESTS, KEY = 0, 1, 2, 3  # Cells of `Frontier.state`.
+N_WAITING, N_FREE, N_REQUESTS, KEY, IS_CUT_OFF = range(5)  # Cells of `Frontier.state`.
+POOL_HISTOGRAMS, POOL_COUNTS = 0, 1
 PARTS_PER_THREAD = 2
 _SMALLEST_PART = 512  # Rows. Each part costs a pass over the whole panel's bins.
 _SMALLEST_SHARED_SPLIT = 1024  # Rows worth waking the team for.
@@ -32,7 +34,9 @@ class Frontier(Bundle):
     board: Board
     splitter: Job
     builder: Job
+    piece_searcher: Job
     level_searcher: Job
+    pool: int  # The address of a function that adds other processes' rows, or 0.
     plan: Plan
     fields: Fields
     bounds: NDArray[np.int32]
@@ -68,7 +72,12 @@ def grow(frontier: Frontier, tree: int) -> None:
     _request(frontier, 0, -1)
     while True:
         if state[N_REQUESTS]:
-            _run(frontier, frontier.builder, _plan_parts(frontier))
+            _run(frontier, frontier.builder, _plan_parts(frontier, len(frontier.board.workers)))
+            if frontier.pool:
+                call_task(frontier.pool, POOL_HISTOGRAMS, 0, state[N_REQUESTS])
+                if state[IS_CUT_OFF]:
+                    return
+                _run(frontier, frontier.piece_searcher, _plan_parts(frontier, 1))
             _queue_leaves(frontier, first_new, n_splits)
         first_new, n_rows, depth = n_splits, 0, leaves[frontier.waiting[0]].depth
         while (
@@ -92,6 +101,11 @@ def grow(frontier: Frontier, tree: int) -> None:
             job = frontier.splitter
             spread(frontier.board, job.function, job.work, len(frontier.bounds), shared)
             for split in range(first_new, n_splits):
+                _count_rows(frontier, frontier.splits[split].leaf)
+                _count_rows(frontier, split + 1)
+            if frontier.pool:
+                call_task(frontier.pool, POOL_COUNTS, first_new, n_splits)
+            for split in range(first_new, n_splits):
                 _request_children(frontier, frontier.splits[split].leaf, split + 1)
 
 
@@ -101,12 +115,11 @@ def _run(frontier: Frontier, job: Job, n_tasks: int) -> None:
 
 
 @inlined
-def _count_rows(frontier: Frontier, leaf: int) -> int:
+def _count_rows(frontier: Frontier, leaf: int) -> None:
     n_rows = 0
     for stretch in range(len(frontier.bounds)):
         n_rows += frontier.bounds[stretch, leaf, END] - frontier.bounds[stretch, leaf, START]
     frontier.leaves[leaf].n_rows = n_rows
-    return n_rows
 
 
 @inlined
@@ -121,7 +134,7 @@ def _release(frontier: Frontier, leaf: Any) -> None:
 def _request_children(frontier: Frontier, left: int, right: int) -> None:
     """Build the smaller child, and leave the larger to subtraction if the parent was kept."""
     leaves, slot = frontier.leaves, frontier.leaves[left].slot
-    is_smaller = _count_rows(frontier, left) < _count_rows(frontier, right)
+    is_smaller = leaves[left].n_rows < leaves[right].n_rows
     small, large = (left, right) if is_smaller else (right, left)
     leaves[left].slot = -1
     leaves[large].slot = slot
@@ -154,9 +167,9 @@ def _publish(frontier: Frontier, leaf: int) -> None:
 
 
 @kernel
-def _plan_parts(frontier: Frontier) -> int:
+def _plan_parts(frontier: Frontier, n_threads: int) -> int:
     """Cut the requested histograms into tasks that keep every thread busy."""
-    plan, n_threads = frontier.plan, len(frontier.board.workers)
+    plan = frontier.plan
     n_panels, n_stretches = len(frontier.fields.panel_starts) - 1, len(frontier.bounds)
     n_rows, n_tasks, n_spares = 1, 0, 0
     for request in range(frontier.state[N_REQUESTS]):

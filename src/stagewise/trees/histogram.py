@@ -58,6 +58,7 @@ class Building(Bundle):
     tallies: NDArray[np.int64]  # Each worker's plain histogram of a panel; zero between tasks.
     batches: NDArray[np.int64]
     when_built: Job  # Called on a piece's last part, while the piece is still in cache.
+    is_partial: int  # Whether other processes have rows to add first, so that it is not called.
 
     def job(self) -> Job:
         is_sparse = isinstance(self.partition.codes, SparseCodes)
@@ -195,7 +196,8 @@ def _build_part(work: Building, task: int, worker: int) -> None:
             other = work.spares[spare]
             for word in range(end):
                 piece[word] += other[word]
-    call_task(work.when_built.function, work.when_built.work, task, worker)
+    if not work.is_partial:
+        call_task(work.when_built.function, work.when_built.work, task, worker)
 
 
 _build_sparse_part: Entry = _build_part.using(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from stagewise.binning.fields import Fields
 from stagewise.native.bundle import aligned_zeros
 from stagewise.native.team import Team
+from stagewise.sharing import ALONE, Share
 from stagewise.trees.constraints import Constraints, make_monotone
 from stagewise.trees.fixed_point import CURVATURE, GRADIENT, Derivatives, Magnitude
 from stagewise.trees.gains import RULES
@@ -40,9 +41,10 @@ class TreeLearner:
         partition: Partition,
         derivatives: Derivatives,
         team: Team,
+        share: Share = ALONE,
     ) -> None:
         self._settings, self._partition, self._derivatives = settings, partition, derivatives
-        self._rules = np.zeros(1, RULES)
+        self._rules, self._share = np.zeros(1, RULES), share
         self._directions = constraints.directions[fields.table["feature"]]
         self._is_monotone = bool(self._directions.any())
         shape = team.size, len(partition.splits) + 3, derivatives.width + 2
@@ -57,6 +59,7 @@ class TreeLearner:
             derivatives,
             self._rules,
             team,
+            share,
         )
         self._growers: dict[int, Callable[[int], None]] = {}
 
@@ -92,7 +95,8 @@ class TreeLearner:
         by_worker = self._totals[:, : n_splits + 1]
         by_worker.fill(0)
         self._total_leaves()
-        totals, splits = np.add.reduce(by_worker).T, self._partition.splits[:n_splits].copy()
+        totals = self._share.add(np.add.reduce(by_worker)).T
+        splits = self._partition.splits[:n_splits].copy()
         splits["gain"] *= gain_unit
         shape = Shape(splits, totals[CURVATURE] / exact[CURVATURE], totals[-1])
         gradients = totals[GRADIENT] if derivatives.width == 1 else totals[GRADIENT:-1]

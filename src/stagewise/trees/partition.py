@@ -15,6 +15,7 @@ from stagewise.native.jit import Entry, entry, inlined, kernel
 from stagewise.native.lanes import gather, load, mask_bits, permute_bytes, store
 from stagewise.native.machine import call_task
 from stagewise.native.team import Job
+from stagewise.sharing import ALONE, Share
 
 SPLIT = np.dtype(
     [("leaf", "i4"), ("field", "i4"), ("last_bin", "i4"), ("missing_left", "i4"), ("gain", "f8")]
@@ -27,6 +28,7 @@ _LONGEST_STRETCH = 65_536  # Rows are numbered within their stretch, in 16 bits.
 class Partition(Bundle):
     codes: Codes
     first_rows: NDArray[np.int64]  # Of each stretch, then the number of rows.
+    first_numbers: NDArray[np.int64]  # Of each stretch's first row, in the whole table.
     order: NDArray[np.uint16]  # Each stretch's rows, grouped by leaf.
     bounds: NDArray[np.int32]  # (stretch, leaf, START or END) in that stretch's order.
     leaf_of_row: NDArray[np.uint16]
@@ -38,13 +40,18 @@ class Partition(Bundle):
     shuffles: NDArray[np.uint8]
 
     @classmethod
-    def of(cls, codes: Codes, max_leaves: int, n_threads: int) -> "Partition":
+    def of(cls, codes: Codes, max_leaves: int, n_threads: int, share: Share = ALONE) -> "Partition":
         n_rows = codes.n_rows
-        n_stretches = n_threads * -(-n_rows // (n_threads * _LONGEST_STRETCH))
+        n_stretches = n_threads * max(1, -(-n_rows // (n_threads * _LONGEST_STRETCH)))
         longest = 64 * (n_rows // n_stretches // 64 + 2)
+        # A stretch lies within one piece of the table, so its rows' numbers follow each other.
+        starts, numbers = np.array([(own.start, first) for own, first in share.pieces(n_rows)]).T
+        cuts = np.union1d(np.arange(n_stretches) * n_rows // n_stretches, starts)
+        pieces, n_stretches = np.searchsorted(starts, cuts, "right") - 1, len(cuts)
         return cls(
             codes,
-            first_rows=np.arange(n_stretches + 1) * n_rows // n_stretches,
+            first_rows=np.append(cuts, n_rows),
+            first_numbers=cuts + (numbers - starts)[pieces],
             order=np.empty(n_rows, np.uint16),
             bounds=aligned_zeros((n_stretches, max_leaves + 8, 2), np.int32),
             leaf_of_row=np.zeros(n_rows, np.uint16),
@@ -59,6 +66,9 @@ class Partition(Bundle):
     @property
     def n_stretches(self) -> int:
         return len(self.n_applied)
+
+    def adopt(self, splits: NDArray[np.void]) -> None:
+        self.splits[: len(splits)], self.n_splits[0] = splits, len(splits)
 
     def splitter(self) -> Job:
         """The job that takes a stretch through the splits that are new to it."""

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from stagewise.binning.fields import VECTOR, Fields
 from stagewise.native.bundle import Constant, aligned_zeros
 from stagewise.native.team import Job, Team
+from stagewise.sharing import Share
 from stagewise.trees import frontier, gains, histogram, search
 from stagewise.trees.constraints import Constraints, Permissions
 from stagewise.trees.fixed_point import GRADIENT, Derivatives, Quantising, quantise
 from stagewise.trees.partition import Partition
+from stagewise.trees.pooling import Pool
 from stagewise.trees.settings import TreeSettings
 
 _HISTOGRAM_BYTES = 512 << 20  # Past this, children are built and not found by subtraction.
@@ -28,6 +30,7 @@ def prepare_growth(
     derivatives: Derivatives,
     rules: NDArray[np.void],
     team: Team,
+    share: Share,
 ) -> Callable[[int], None]:
     """A function that chooses the splits of the tree with a given number, on sums of `bits`."""
     n_rows, width, max_leaves = partition.codes.n_rows, derivatives.width, len(partition.splits)
@@ -60,7 +63,7 @@ def prepare_growth(
         vector_size=Constant(VECTOR * n_channels),
         rules=rules,
         counted=counted,
-        min_rows=min(settings.min_samples_leaf, n_rows),
+        min_rows=min(settings.min_samples_leaf, share.count(n_rows)),
         monotone=Constant(permissions.directions.any()),
         directions=permissions.directions,
         limits=permissions.limits,
@@ -91,11 +94,17 @@ def prepare_growth(
         tallies=aligned_zeros((team.size, (fields.tally_size + VECTOR) * n_words), np.int64),
         batches=aligned_zeros((team.size, histogram.BATCH + 2 * histogram.AHEAD), np.int64),
         when_built=when_built,
+        is_partial=bool(share.peers),
     )
+    leaves, state = np.zeros(max_leaves, frontier.LEAF), np.zeros(5, np.int64)
+    pooled = histograms, plan.requests, partition.splits, leaves, state
+    pool = Pool(share, *pooled) if share.peers else None
     growing = frontier.Frontier(
         team.board,
         splitter=partition.splitter(),
         builder=building.job(),
+        piece_searcher=when_built,
+        pool=pool.address if pool else 0,
         level_searcher=Job.of(search.search_level, searching) if symmetric else when_built,
         plan=plan,
         fields=fields,
@@ -105,10 +114,10 @@ def prepare_growth(
         candidates=searching.candidates,
         permissions=permissions,
         level_slots=searching.level_slots,
-        leaves=np.zeros(max_leaves, frontier.LEAF),
+        leaves=leaves,
         waiting=np.zeros(max_leaves, np.int64),
         free_slots=np.zeros(n_slots, np.int64),
-        state=np.zeros(4, np.int64),
+        state=state,
         depth_order=depth_order,
         symmetric=symmetric,
         most_at_once=at_once,
@@ -120,9 +129,17 @@ def prepare_growth(
     rows = Quantising(derivatives, partition, quanta.view(integer), n_channels, counted, *sampling)
     start, grow = team.prepare(quantise, rows, partition.n_stretches), frontier.grow.bind(growing)
 
+    def grow_together(number: int, pool: Pool) -> NDArray[np.void]:
+        grow(number)
+        pool.check()
+        return partition.splits[: partition.n_splits[0]].copy()
+
     def grow_tree(number: int) -> None:
         start()
-        grow(number)
+        if pool and share.peers:
+            partition.adopt(share.peers.once(lambda: grow_together(number, pool)))
+        else:
+            grow(number)
 
     return grow_tree
 

@@ -25,7 +25,8 @@ def fit_classes(
     recipe: Recipe, voting: Voting, rows: Dataset, callbacks: Sequence[Callback]
 ) -> Fit:
     schema, features = learn_features(recipe, rows)
-    codes, weights, target = rows.targets, RowWeights(rows.weights, rows.table.n_rows), None
+    codes, share, target = rows.targets, rows.share, None
+    weights = RowWeights(rows.weights, rows.table.n_rows, share)
     shard: Shard
     with team_for(rows.table, recipe.n_jobs) as team:
         if learner := recipe.learner:
@@ -38,8 +39,8 @@ def fit_classes(
                 features, filler, learner, lambda _: (labels, weights.values), voter
             )
         else:
-            target = class_target(codes, voting.n_classes, recipe.trees.criterion)
-            shard = tree_shard(recipe, schema, features, target, team, len(target.gradients))
+            target = class_target(codes, voting.n_classes, recipe.trees.criterion, share)
+            shard = tree_shard(recipe, schema, features, target, team, len(target.gradients), share)
         step = Reweighting(voting, codes, weights, shard, target)
         n_scores, link = (
             (1, "half_logistic") if voting.n_classes == 2 else (voting.n_classes, "half_softmax")
@@ -49,7 +50,7 @@ def fit_classes(
 
 def fit_numbers(recipe: Recipe, loss: str, rows: Dataset, callbacks: Sequence[Callback]) -> Fit:
     schema, features = learn_features(recipe, rows)
-    weights = RowWeights(rows.weights, rows.table.n_rows)
+    weights = RowWeights(rows.weights, rows.table.n_rows, rows.share)
     sample = Resampling(rows.targets, weights, recipe.trees.seed)
     shard: Shard
     with team_for(rows.table, recipe.n_jobs) as team:
@@ -57,7 +58,7 @@ def fit_numbers(recipe: Recipe, loss: str, rows: Dataset, callbacks: Sequence[Ca
             filler = Filler.of(features, learner.takes_missing)
             shard = ForeignShard(features, filler, learner, sample.examples)
         else:
-            shard = tree_shard(recipe, schema, features, sample.target, team)
+            shard = tree_shard(recipe, schema, features, sample.target, team, share=rows.share)
         step = ResidualReweighting(sample, shard, loss, recipe.learning_rate)
         return _run(recipe, schema, shard, step, callbacks, 1, "identity")
 

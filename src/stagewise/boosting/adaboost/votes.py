@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from stagewise.boosting.adaboost.weights import RowWeights, WeightedTarget
 from stagewise.boosting.foreign import Member
 from stagewise.boosting.shard import Floats, Rule, Shard
+from stagewise.sharing import ALONE, Share
 from stagewise.theory.trace import PERFECT_RULE_ALPHA
 
 Variant = Literal["discrete", "m1", "real", "gentle", "max_margin"]
@@ -58,10 +59,12 @@ class Voter(Member):
         )
 
 
-def class_target(codes: NDArray[Any], n_classes: int, criterion: str) -> WeightedTarget:
+def class_target(
+    codes: NDArray[Any], n_classes: int, criterion: str, share: Share = ALONE
+) -> WeightedTarget:
     if n_classes == 2 and criterion == "gini":
-        return WeightedTarget(2.0 * codes[None] - 1)
-    return WeightedTarget(1.0 * (codes == np.arange(n_classes)[:, None]))
+        return WeightedTarget(2.0 * codes[None] - 1, share)
+    return WeightedTarget(1.0 * (codes == np.arange(n_classes)[:, None]), share)
 
 
 class Reweighting:
@@ -101,12 +104,12 @@ class Reweighting:
 
     def finish(self) -> tuple[float, dict[str, float]] | None:
         voting = self._voting
-        error = float(np.sum(self._weights.values * self._is_wrong))
+        error = self._weights.mean(self._is_wrong)
         chance = 1 - 1 / voting.n_classes if voting.variant == "discrete" else 0.5
         if error >= chance - CHANCE_TOLERANCE:
             self.stop_reason = NO_BETTER_THAN_CHANCE
             return None
-        if not self._is_wrong.any():
+        if not (error or self._weights.share.any(self._is_wrong)):
             self.stop_reason = PERFECT
         alpha = self._alpha(error)
         coefficient = voting.learning_rate * alpha

@@ -6,26 +6,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.boosting.shard import Floats
+from stagewise.sharing import ALONE, Share
 
 
 class RowWeights:
     """Kept as logarithms, so that no number of rounds can overflow them or lose a row for good."""
 
-    def __init__(self, initial: Floats | None, n_rows: int) -> None:
+    def __init__(self, initial: Floats | None, n_rows: int, share: Share = ALONE) -> None:
         self._logs = np.zeros(n_rows) if initial is None else np.log(initial)
-        self.values = np.empty(n_rows)
+        self.values, self._terms, self.share = np.empty(n_rows), np.empty(n_rows), share
+        self._total, self._total_terms = share.summer(self.values), share.summer(self._terms)
         self.multiply(0.0)
 
     def multiply(self, log_factors: Any) -> float:
         """Reweight and renormalise. Returns ln Z, where Z is what the weights summed to."""
         logs, values = self._logs, self.values
         logs += log_factors
-        top = logs.max()
+        top = self.share.max(logs)
         logs -= top
-        total = np.exp(logs, out=values).sum()
+        np.exp(logs, out=values)
+        total = self._total()
         values /= total
         logs -= np.log(total)
         return float(top + np.log(total))
+
+    def mean(self, losses: NDArray[Any]) -> float:
+        np.multiply(self.values, losses, out=self._terms)
+        return self._total_terms()
 
 
 class WeightedTarget:
@@ -35,10 +42,10 @@ class WeightedTarget:
     in weighted Gini impurity.
     """
 
-    def __init__(self, codes: NDArray[Any]) -> None:
+    def __init__(self, codes: NDArray[Any], share: Share = ALONE) -> None:
         self._codes = codes  # (output, row)
         self.gradients, self.curvatures = np.empty(codes.shape), np.empty((1, codes.shape[1]))
-        self._largest = float(np.abs(codes).max()) or 1.0
+        self._largest = share.max(np.abs(codes)) or 1.0
 
     def weigh(self, weights: Floats) -> None:
         """Set the weights, which sum to one."""

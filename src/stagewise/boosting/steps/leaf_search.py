@@ -14,6 +14,9 @@ from stagewise.boosting.tree_shard import TreeShard
 from stagewise.losses.objective import Objective
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
+from stagewise.native.sums import Sums, add_one
+
+_BLOCK = 4096
 
 
 class LeafSearch(Newton):
@@ -42,12 +45,9 @@ class LeafSearch(Newton):
 
 class _Summing(Bundle):
     leaf_of_row: NDArray[np.uint16]
-    gradients: NDArray[np.float64]
-    curvatures: NDArray[np.float64]
+    derivatives: NDArray[np.float64]
     output: NDArray[np.int64]  # One cell.
-    block_size: int
-    # (block, leaf, gradient or curvature). In floats, one leaf's overflow spares the others.
-    sums: NDArray[np.float64]
+    sums: Sums  # By leaf. One leaf's overflow spares the others.
 
 
 class _LeafDescent:
@@ -59,46 +59,45 @@ class _LeafDescent:
         self._objective, self._trial, self._pace = objective, trial, pace
         self._shift = shard.adder(objective.scores, trial.scores)
         labels, max_leaves = shard.partition.leaf_of_row, len(shard.partition.splits)
-        block_size = max(4096, 16 * max_leaves)
-        self._output = np.zeros(1, np.int64)
-        self._sums = np.zeros((-(-len(labels) // block_size), max_leaves, 2))
-        work = _Summing(
-            labels, trial.gradients, trial.curvatures, self._output, block_size, self._sums
+        self._output, sums = np.zeros(1, np.int64), Sums.of(max_leaves, shard.team.size)
+        self._read, n_blocks = objective.share.reader(sums), -(-len(labels) // _BLOCK)
+        self._sum_gradients, self._sum_curvatures = (
+            shard.team.prepare(_sum_leaves, _Summing(labels, terms, self._output, sums), n_blocks)
+            for terms in (trial.gradients, trial.curvatures)
         )
-        self._sum_leaves = shard.team.prepare(_sum_leaves, work, len(self._sums))
 
     def __call__(self, rule: Rule) -> Floats:
         loss, pace, self._output[0] = self._objective.loss, self._pace, rule.output
         self._trial.scores[:] = self._objective.scores
-        gradients, curvatures = self._probe(0.0 * rule.values)
+        gradients = self._probe(0.0 * rule.values)
+        self._sum_curvatures()
+        curvatures = self._read(len(gradients))
         signs, slopes = np.where(gradients > 0, -1.0, 1.0), pace.l1 - np.abs(gradients)
         stiffness = loss.stiffnesses[self._output[0]]
         l2, usual = pace.l2 * stiffness, stiffness * np.maximum(rule.model.curvatures, 1e-12)
         curvatures = np.where(loss.smooth & (curvatures > 0), curvatures, usual)
 
         def slopes_at(distances: Floats) -> Floats:
-            slopes: Floats = signs * self._probe(signs * distances)[0] + pace.l1 + l2 * distances
+            slopes: Floats = signs * self._probe(signs * distances) + pace.l1 + l2 * distances
             return slopes
 
         guesses = -slopes / (curvatures + l2)
         return signs * descend(slopes_at, slopes, guesses, loss.max_step, loss.smooth)
 
     def _probe(self, values: Floats) -> Floats:
-        """Each leaf's sums of gradients and curvatures with `values` added to its rows."""
+        """Each leaf's sum of gradients with `values` added to its rows."""
         self._shift(self._output[0], values)
         self._trial.update()
-        sums = self._sums[:, : len(values)]
-        sums.fill(0.0)
-        self._sum_leaves()
-        with np.errstate(invalid="ignore", over="ignore"):
-            return np.add.reduce(sums).T  # type: ignore[no-any-return]
+        self._sum_gradients()
+        return self._read(len(values)).copy()
 
 
 @entry
 def _sum_leaves(work: _Summing, block: int, worker: int) -> None:
-    labels, sums, start = work.leaf_of_row, work.sums[block], block * work.block_size
-    gradients, curvatures = work.gradients[work.output[0]], work.curvatures[work.output[0]]
-    for row in range(start, min(start + work.block_size, len(labels))):
-        own = sums[labels[row]]
-        own[0] += gradients[row]
-        own[1] += curvatures[row]
+    labels, cells, terms = (
+        work.leaf_of_row,
+        work.sums.cells[worker],
+        work.derivatives[work.output[0]],
+    )
+    for row in range(block * _BLOCK, min((block + 1) * _BLOCK, len(labels))):
+        add_one(cells[labels[row]], terms[row])

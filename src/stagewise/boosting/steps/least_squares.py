@@ -1,5 +1,7 @@
 """The negative gradient as a least-squares target."""
 
+import math
+
 import numpy as np
 
 from stagewise.boosting.shard import Floats
@@ -16,7 +18,10 @@ class LeastSquares:
         # One step size can serve several outputs only if their directions are on a par.
         self.units = stiffnesses / stiffnesses.max() if in_common_units else 1 + 0 * stiffnesses
         self.curvatures = np.outer(self.units if np.ptp(self.units) else [1.0], weights)
-        self._total, self._typical = float(weights.sum()), float(np.exp(np.log(weights).mean()))
+        self._total, self._typical = (
+            objective.total_weight,
+            math.exp(objective.share.mean(np.log(weights))),
+        )
 
     def magnitudes(self, output: int) -> list[tuple[float, float]]:
         unit = float(self.units[output])

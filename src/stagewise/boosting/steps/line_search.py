@@ -11,11 +11,10 @@ from stagewise.boosting.steps.descent import descend
 from stagewise.losses.objective import Objective
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
-from stagewise.native.lanes import load, repeat, total
+from stagewise.native.sums import Sums, add_run
 from stagewise.native.team import Team
 
-_BLOCK = 4096  # Sums are by fixed blocks, so that threads cannot change them.
-_LANES = 8
+_BLOCK = 1024
 
 
 class Pace(NamedTuple):
@@ -38,7 +37,9 @@ class _Slope(Bundle):
     direction: NDArray[np.float64]  # Padded with zeros, like the derivatives.
     gradients: NDArray[np.float64]
     curvatures: NDArray[np.float64]
-    sums: NDArray[np.float64]  # For each block, the first and second derivative.
+    n_orders: int
+    terms: NDArray[np.float64]  # (worker, row within the block)
+    sums: Sums  # The first derivative, and the second if there are two orders.
 
 
 class Line:
@@ -48,16 +49,19 @@ class Line:
         self._objective, self._trial, self._pace = objective, trial, pace
         self.direction = direction = np.zeros(objective.gradients.shape)
         self._distance, n_blocks = np.zeros(1), -(-len(direction[0]) // _BLOCK)
-        self._sums = np.zeros((n_blocks, 2))
+        terms, sums = np.zeros((team.size, _BLOCK)), Sums.of(2, team.size)
+        self._read = objective.share.reader(sums)
         self._go, self._try = (
             team.prepare(_move, _Move(objective.scores, direction, self._distance, end), n_blocks)
             for end in (objective.scores, trial.scores)
         )
         self._measure_here, self._measure_trial = (
             team.prepare(
-                _slope, _Slope(direction, at.gradients, at.curvatures, self._sums), n_blocks
+                _slope,
+                _Slope(direction, at.gradients, at.curvatures, n_orders, terms, sums),
+                n_blocks,
             )
-            for at in (objective, trial)
+            for at, n_orders in [(objective, 2), (trial, 1)]
         )
 
     def step(self, values: list[Floats]) -> float:
@@ -67,10 +71,11 @@ class Line:
             longest, lasso = max(longest, sizes.max()), lasso + pace.l1 * sizes.sum()
             ridge += pace.l2 * stiffness * np.sum(sizes**2)
         self._measure_here()
-        slope, curvature = np.add.reduce(self._sums).tolist()
+        slope, curvature = self._read(2).tolist()
         sign = 1.0 if slope <= 0 or pace.forward_only else -1.0
         if not (loss.smooth and 0 < curvature < math.inf):
-            curvature = np.sum(loss.stiffnesses * np.square(self.direction).sum(axis=1))
+            squares = map(self._objective.share.sum, np.square(self.direction))
+            curvature = np.sum(np.multiply(loss.stiffnesses, list(squares)))
 
         def slopes_at(distances: Floats) -> Floats:
             self._distance[0] = sign * distances[0]
@@ -78,7 +83,7 @@ class Line:
             if not math.isfinite(self._trial.update()):
                 return np.full(1, np.nan)
             self._measure_trial()
-            return sign * np.add.reduce(self._sums)[:1] + lasso + ridge * distances  # type: ignore
+            return sign * self._read(1) + lasso + ridge * distances
 
         size = np.zeros(1)
         if curvature + ridge > 0 and longest > 0:
@@ -125,11 +130,13 @@ def _move(work: _Move, block: int, worker: int) -> None:
 
 @entry
 def _slope(work: _Slope, block: int, worker: int) -> None:
-    first = second = repeat(work.sums, 0.0, _LANES)
-    for output in range(len(work.direction)):
-        direction = work.direction[output]
-        for row in range(block * _BLOCK, min((block + 1) * _BLOCK, len(direction)), _LANES):
-            along = load(direction, row, _LANES)
-            first += load(work.gradients[output], row, _LANES) * along
-            second += load(work.curvatures[output], row, _LANES) * along * along
-    work.sums[block, 0], work.sums[block, 1] = total(first), total(second)
+    start = block * _BLOCK
+    terms = work.terms[worker][: min(_BLOCK, len(work.direction[0]) - start)]
+    for order in range(work.n_orders):
+        for output in range(len(work.direction)):
+            along = work.direction[output][start:]
+            derivatives = (work.curvatures if order else work.gradients)[output][start:]
+            for row in range(len(terms)):
+                term = derivatives[row] * along[row] * (along[row] if order else 1.0)
+                terms[row] = terms[row] + term if output else term
+        add_run(work.sums.cells[worker, order], terms, False)
