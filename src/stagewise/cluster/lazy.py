@@ -25,6 +25,8 @@ class _Call:
         self._model.n_jobs = model.n_jobs or 1  # Dask runs partitions side by side.
 
     def run(self, rows: dict[str, Any], if_empty: Any = None) -> Any:
+        if len({len(part) for part in rows.values()}) > 1:
+            raise ValueError(f"the partitions of {' and '.join(rows)} differ in length")
         if not len(rows["X"]):
             return if_empty
         return getattr(self._model, self._method)(**rows, **self._options)
@@ -86,7 +88,7 @@ def _tasks(call: _Call, rows: dict[str, Any], if_empty: Any) -> list[Any]:
     unmatched = [
         name
         for name in rows
-        if len(parts[name]) != len(parts["X"]) or (lengths[name] and lengths["X"])
+        if len(parts[name]) != len(parts["X"]) or lengths[name] or lengths["X"]
     ]
     if unmatched:
         unknown = [name for name in {"X", *unmatched} if lengths[name] is None]

@@ -43,7 +43,7 @@ class Tree:
         """The leaf that each row reaches."""
         table = as_table(X)
         features = self._schema.encode(table)
-        return Predictor(self._alone).leaves(features, table.n_rows, None)[0].astype(np.int32)
+        return np.array(Predictor(self._alone).leaves(features, table.n_rows, None)[0], np.int32)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The value of each row's leaf before the coefficient, or the label that it votes for."""
