@@ -40,7 +40,7 @@ def lazily(model: Any, method: str, arguments: dict[str, Any]) -> Any:
     if "y" in rows:
         trial["y"] = model.classes_[:1]
     if "offset" in rows:
-        trial["offset"] = 0.0
+        trial["offset"] = np.zeros((1, len(model._fitted.ensemble.base)))
     example = call.run(trial)
     is_tuple = isinstance(example, tuple)
     empties = tuple(array[:0] for array in (example if is_tuple else [example]))
