@@ -4,6 +4,7 @@ A seeded sample of the changes runs by default, and all of them with STAGEWISE_M
 """
 
 import copy
+import inspect
 import io
 import json
 import os
@@ -118,8 +119,8 @@ def uses(model, X, y, path):
         member = getattr(type(model), name)
         if isinstance(member, property) and not name.startswith("_"):
             yield name, lambda name=name: getattr(model, name, None)
-        elif hasattr(member, "__code__") and not name.startswith(("_", "holding")):
-            wanted = member.__code__.co_varnames[1 : member.__code__.co_argcount]
+        elif inspect.isfunction(member) and not name.startswith("_"):
+            wanted = inspect.signature(member).parameters
             given = {key: arguments[key] for key in wanted if key in arguments}
             yield name, lambda name=name, given=given: getattr(model, name)(**given)
     yield "a tree", lambda: [tree.predict(X) for tree in model.estimators_[-1:]]
