@@ -19,6 +19,7 @@ DEFAULTS = {
     "report": ([OURS], 2),
     "adaboost": ([OURS, "scikit-learn"], 1),
     "losses": (list(LIBRARIES), 1),
+    "cluster": ([OURS, "xgboost", "lightgbm"], 1),
     "quality": ([name for name in LIBRARIES if not name.endswith("-quantized")], 5),
 }
 

@@ -1,15 +1,20 @@
-"""A worker's messages during one attempt at a fit, carried by Dask's own remote calls."""
+"""A worker's messages during one attempt at a fit, carried by Dask's own connections."""
 
 import asyncio
 import pickle
 import threading
-from collections import Counter
+from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+from distributed.comm import connect
+from distributed.protocol import to_serialize
+
 _CHECK_SECONDS = 0.2
+_BULKY_BYTES = 1 << 16
 
 
 class CutOff(Exception):
@@ -34,8 +39,9 @@ class Mailbox:
         self.record = record
         self.rounds: dict[int, Any] = {}  # On the first worker, each new round's progress.
         self.n_bytes = self.n_messages = 0
-        self._letters: dict[tuple[int, int], bytes] = {}
-        self._n_sent, self._n_received = Counter[int](), Counter[int]()
+        self._letters = defaultdict[int, deque[Any]](deque)  # None ends a connection.
+        self._outgoing: dict[int, asyncio.Queue[Any]] = {}
+        self._carriers: list[asyncio.Task[None]] = []
         self._changed, self._is_urgent = threading.Condition(), asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self._failure: str | None = None
@@ -51,17 +57,18 @@ class Mailbox:
         return task is None or task.state == "cancelled"
 
     def send(self, rank: int, value: Any) -> None:
-        self._n_sent[rank] += 1
-        letter = self._post(rank, self._n_sent[rank], pickle.dumps(value, 5))
-        asyncio.run_coroutine_threadsafe(letter, self._loop)
+        # Histograms go without a copy. Anything else is quicker to pickle than to describe.
+        is_bulky = type(value) is np.ndarray and value.ndim == 1 and value.nbytes > _BULKY_BYTES
+        letter = to_serialize(value) if is_bulky else pickle.dumps(value, 5)
+        self._loop.call_soon_threadsafe(self._post, rank, letter)
 
     def receive(self, rank: int) -> Any:
-        self._n_received[rank] += 1
-        label = rank, self._n_received[rank]
-        self.wait_until(lambda: label in self._letters)
-        letter = self._letters.pop(label)
-        self.n_bytes, self.n_messages = self.n_bytes + len(letter), self.n_messages + 1
-        return pickle.loads(letter)
+        self.wait_until(lambda: bool(self._letters[rank]))
+        if (letter := self._letters[rank].popleft()) is None:
+            raise CutOff(f"the worker at {self.members[rank]} hung up")
+        self.n_messages += 1
+        self.n_bytes += len(letter) if isinstance(letter, bytes) else letter.nbytes
+        return pickle.loads(letter) if isinstance(letter, bytes) else letter
 
     def wait_until(self, is_ready: Callable[[], bool]) -> None:
         with self._changed:
@@ -80,9 +87,14 @@ class Mailbox:
             self._failure = reason
             self._changed.notify()
 
-    def put(self, label: tuple[int, int], letter: bytes) -> None:
+    def close(self) -> None:
+        self.fail("the fit was stopped")
+        for carrier in self._carriers:
+            carrier.cancel()
+
+    def put(self, sender: int, letter: Any) -> None:
         with self._changed:
-            self._letters[label] = letter
+            self._letters[sender].append(letter)
             self._changed.notify()
 
     async def news(self, n_trees: int, n_rounds: int, stops: list[int]) -> bytes:
@@ -102,29 +114,46 @@ class Mailbox:
             rounds.append(self.rounds[n_rounds + len(rounds)])
         return self.record.trees[n_trees:], rounds
 
-    async def _post(self, rank: int, number: int, letter: bytes) -> None:
-        address = self.members[rank]
+    def _post(self, rank: int, letter: Any) -> None:
+        if self._failure:
+            return
+        if rank not in self._outgoing:
+            self._outgoing[rank] = asyncio.Queue()
+            self._carriers.append(asyncio.create_task(self._carry(rank)))
+        self._outgoing[rank].put_nowait(letter)
+
+    async def _carry(self, rank: int) -> None:
+        """One connection serves the whole attempt: a remote call costs several times a write."""
+        address, comm = self.members[rank], None
+        opening = {"op": "stagewise_listen", "box": (self.attempt, address), "sender": self.rank}
         try:
-            await self.worker.rpc(address).stagewise_deliver(
-                box=(self.attempt, address), label=(self.rank, number), letter=letter
-            )
-        except Exception as error:
+            comm = await connect(address, **self.worker.connection_args)
+            await comm.write(opening | {"reply": False})
+            while True:
+                await comm.write([await self._outgoing[rank].get()])
+        except OSError as error:
             self.fail(f"the worker at {address} cannot be reached ({error})")
+        finally:
+            if comm is not None:
+                comm.abort()
 
 
 MAILBOXES: dict[tuple[str, str], Mailbox] = {}  # By attempt and worker.
 
 
-def _deliver(box: tuple[str, str], label: tuple[int, int], letter: bytes) -> None:
+async def _listen(comm: Any, box: tuple[str, str], sender: int) -> None:
     if mailbox := MAILBOXES.get(box):
-        mailbox.put(label, letter)
+        with suppress(OSError):
+            while True:
+                mailbox.put(sender, (await comm.read())[0])
+        mailbox.put(sender, None)
 
 
 async def _poll(box: tuple[str, str], known: tuple[int, int, list[int]]) -> bytes | None:
     return await MAILBOXES[box].news(*known) if box in MAILBOXES else None
 
 
-_HANDLERS = {"stagewise_deliver": _deliver, "stagewise_poll": _poll}
+_HANDLERS = {"stagewise_listen": _listen, "stagewise_poll": _poll}
 
 
 def open_mailbox(attempt: str, members: list[str], record: Record, dask_worker: Any) -> None:
@@ -138,7 +167,7 @@ def close_mailbox(attempt: str, n_trees: int, dask_worker: Any) -> list[Any]:
     mailbox = MAILBOXES.pop((attempt, dask_worker.address), None)
     if mailbox is None:
         return []
-    mailbox.fail("the fit was stopped")
+    mailbox.close()
     if all(address != dask_worker.address for _, address in MAILBOXES):
         for name in _HANDLERS:
             del dask_worker.handlers[name]

@@ -12,7 +12,10 @@ _LARGE_BYTES = 1 << 14
 
 
 class Line(Protocol):
-    """Carries messages between processes, in order for each pair. Sending does not wait."""
+    """Carries messages between processes, in order for each pair.
+
+    Sending does not wait, and may not copy: a vector must stay as it is once it has been sent.
+    """
 
     def send(self, rank: int, value: Any) -> None: ...
 

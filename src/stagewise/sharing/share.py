@@ -31,7 +31,7 @@ class Peers(Protocol):
         """Everyone's values merged in pairs, in some order."""
 
     def add(self, integers: Array) -> Array:
-        """The sum of everyone's arrays."""
+        """The sum of everyone's arrays. Neither it nor the argument may be changed afterwards."""
 
     def once(self, compute: Callable[[], T]) -> T:
         """A result that is the same everywhere, and that a resumed fit need not compute again."""
