@@ -34,3 +34,31 @@ def python(tmp_path):
         return done.stdout.strip()
 
     return python
+
+
+@pytest.fixture
+def parquet_folder(tmp_path):
+    """A folder of uneven Parquet files, and one file with the same rows."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rng, n_rows = np.random.default_rng(0), 1200
+    x, towns = rng.normal(size=n_rows), rng.zipf(1.5, n_rows) % 50
+    labels = np.where(x + towns % 2 + rng.normal(size=n_rows) > 0.5, "yes", "no")
+    table = pa.table(
+        {
+            "x": x,
+            "town": pa.array([f"t{town}" for town in towns]),
+            "kind": pa.array([f"k{town % 3}" for town in towns]).dictionary_encode(),
+            "age": pa.array(rng.integers(0, 90, n_rows), mask=np.arange(n_rows) > 1110),
+            "day": np.datetime64("2021-01-01") + rng.integers(0, 400, n_rows),
+            "w": rng.integers(0, 4, n_rows),
+            "y": pa.array(labels, mask=np.arange(n_rows) % 100 == 7),
+        }
+    )
+    (folder := tmp_path / "parts").mkdir()
+    for number, start, end in [(1, 0, 1), (2, 1, 1), (9, 1, 700), (10, 700, n_rows)]:
+        pq.write_table(table[start:end], folder / f"part-{number}.parquet", row_group_size=400)
+    pq.write_table(table, tmp_path / "whole.parquet")
+    return folder, tmp_path / "whole.parquet"

@@ -47,7 +47,7 @@ def test_pipes_on_both_sides_and_a_reader_that_stops(trained, tmp_path):
         ("fit t.csv", 2, "--target"),
         ("fit t.csv --target y --max-depth deep", 2, "--max-depth"),
         ("fit t.csv --target y", 1, "No such file or directory: t.csv."),
-        ("fit . --target y", 1, "Is a directory"),
+        ("fit . --target y", 1, "holds no Parquet files"),
         ("predict m.stagewise t.csv", 1, "m.stagewise"),
     ],
 )

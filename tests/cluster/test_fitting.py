@@ -17,7 +17,9 @@ from stagewise import (
     BoostClassifier,
     BoostRanker,
     BoostRegressor,
+    load,
 )
+from stagewise.cli import run
 from stagewise.losses import Quantile
 
 FEW = {"n_estimators": 4, "max_depth": 4}
@@ -110,6 +112,18 @@ def test_refusals_come_before_any_work(model, arguments, message):
     X = da.zeros((9, 2)).map_blocks(lambda _: 1 / 0, meta=np.zeros((0, 0)))
     with pytest.raises(ValueError, match=message):
         model.fit(X, np.zeros(9), **arguments)
+
+
+@pytest.mark.parametrize("options", [["--certify"], ["--patience", "2", "--weight", "w"]])
+def test_the_command_line_sends_a_folder_to_the_cluster(
+    options, client, parquet_folder, tmp_path, assert_same
+):
+    models = []
+    for more in [], ["--scheduler", client.scheduler.address]:
+        plain = ["--target", "y", "--n-estimators", "4", "-o", str(tmp_path / "fitted")]
+        assert run(["fit", str(parquet_folder[0]), *plain, *options, *more]) == 0
+        models.append(load(tmp_path / "fitted"))
+    assert_same(*models)
 
 
 def leftovers(client):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.data import Features
+from stagewise.data.stored import in_memory
 from stagewise.native.bundle import Bundle
 from stagewise.native.columns import locate_columns, read_column
 from stagewise.native.jit import entry, kernel
@@ -69,15 +70,17 @@ def fit_bins(features: Features, max_bins: int, n_threads: int = 1, share: Share
     n_rows = len(features[0]) if isinstance(features, list) else features.shape[0]
     rows = _draw_rows(n_rows, share)
     if isinstance(features, list):
-        places = locate_columns(features)
-        groups = np.array_split(places, -(-len(places) // _GROUP))
+        parts: list[tuple[NDArray[Any], ...]] = []
 
         def cut(group: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
             return _cut_dense(group, n_rows, rows, max_bins, share)
 
         with ThreadPoolExecutor(n_threads) as pool:
             is_serial = n_threads == 1 or share.peers  # Processes must keep in step.
-            parts = list(map(cut, groups) if is_serial else pool.map(cut, groups))
+            for _, blocks in in_memory(features):
+                places = locate_columns(blocks)
+                groups = np.array_split(places, -(-len(places) // _GROUP))
+                parts += map(cut, groups) if is_serial else pool.map(cut, groups)
         edges, n_edges, median_bins, has_missing = map(np.concatenate, zip(*parts, strict=True))
     else:
         edges, n_edges, median_bins, has_missing = _cut_sparse(features, rows, max_bins)

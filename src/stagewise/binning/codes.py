@@ -9,6 +9,7 @@ from stagewise.binning.bins import Bins
 from stagewise.binning.coder import MISSING, Coder, find_bins
 from stagewise.binning.fields import Fields
 from stagewise.data import Features
+from stagewise.data.stored import in_memory
 from stagewise.native.bundle import Bundle, aligned_zeros
 from stagewise.native.columns import locate_columns, read_column
 from stagewise.native.jit import entry, kernel
@@ -40,7 +41,8 @@ Codes = DenseCodes | SparseCodes
 
 
 class _DenseCoding(Bundle):
-    places: NDArray[np.int64]
+    places: NDArray[np.int64]  # Of the features from `first_feature` on that are to be coded.
+    first_feature: int
     coder: Coder
     fields: Fields
     codes: DenseCodes
@@ -68,8 +70,9 @@ def encode(features: Features, bins: Bins, fields: Fields, team: Team, training:
     by_column = np.empty((len(fields.table), n_rows), np.uint8)
     codes = DenseCodes(n_rows, by_column, aligned_zeros(shape, np.uint32))
     values, work = (aligned_zeros((team.size, _CHUNK), kind) for kind in (np.float64, np.int32))
-    coding = _DenseCoding(locate_columns(features), coder, fields, codes, values, work)
-    team.run(_encode_rows, coding, -(-n_rows // _TASK_ROWS))
+    for first, blocks in in_memory(features):
+        coding = _DenseCoding(locate_columns(blocks), first, coder, fields, codes, values, work)
+        team.run(_encode_rows, coding, -(-n_rows // _TASK_ROWS))
     return codes
 
 
@@ -82,7 +85,9 @@ def _encode_rows(coding: _DenseCoding, task: int, worker: int) -> None:
             values = coding.values[worker][: min(_CHUNK, end - start)]
             for position in range(fields.panel_starts[panel], fields.panel_starts[panel + 1]):
                 field, column = fields.table[position], codes.by_column[position][start:]
-                read_column(coding.places[field.feature], start, values)
+                if not 0 <= field.feature - coding.first_feature < len(coding.places):
+                    continue
+                read_column(coding.places[field.feature - coding.first_feature], start, values)
                 find_bins(coding.coder, field.feature, values, coding.work[worker], column)
                 if len(codes.by_row):
                     rows, word, last = codes.by_row[panel][start:], field.lane // 4, field.n_bins

@@ -8,6 +8,7 @@ import typer
 
 from stagewise.cli.options import DataFile, Delta, FileOptions
 from stagewise.cli.outputs import check_output
+from stagewise.cli.scheduler import connected
 from stagewise.cli.settings import ColumnRoles, ModelSettings
 
 
@@ -27,6 +28,10 @@ def fit(
         typer.Option("--certify", help="Bound the error on the held-out rows, and do not refit."),
     ] = False,
     delta: Delta = 0.05,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Fit on this Dask cluster. DATA must be Parquet."),
+    ] = None,
     settings: ModelSettings,
     file_options: FileOptions,
 ) -> None:
@@ -43,14 +48,19 @@ def fit(
         _check_certify(holdout, delta)
     elif delta != 0.05:
         raise ValueError("--delta needs --certify.")
+    if scheduler is not None and roles.group is not None:
+        raise ValueError("--group is not supported with --scheduler.")
+    if scheduler is None and settings.certifiable and data.is_dir():
+        raise ValueError("--certifiable is not supported for a folder; use --certify.")
 
     from stagewise.cli.training_data import read_training_data
 
-    rows = read_training_data(data, roles, file_options)
+    with connected(scheduler):
+        rows = read_training_data(data, roles, file_options, on_cluster=scheduler is not None)
 
-    from stagewise.cli.training import train
+        from stagewise.cli.training import train
 
-    train(rows, settings, holdout, output, delta if certify else None)
+        train(rows, settings, holdout, output, delta if certify else None)
 
 
 def _check_certify(holdout: float, delta: float) -> None:

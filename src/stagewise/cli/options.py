@@ -20,7 +20,7 @@ DataFile = Annotated[
     Path,
     typer.Argument(
         metavar="DATA",
-        help="A CSV, Parquet or xlsx file; - is standard input.",
+        help="A CSV, Parquet or xlsx file, or a Parquet folder; - is standard input.",
         show_default=False,
     ),
 ]

@@ -150,7 +150,7 @@ def _known_truth(data: TrainingData, kept: Array, rows: Array) -> Array:
 
 def _score(data: TrainingData, model: Any, kept: Array, held: Array, levels: list[float]) -> None:
     predict = model.predict if data.classes is None else model.predict_proba
-    prediction, forecast = predict(data.inputs.take(held)), Forecast.of(model, levels)
+    prediction, forecast = np.asarray(predict(_inputs(data, held))), Forecast.of(model, levels)
     which = "held-out row" if data.times is None else "latest row"
     whole_groups = "" if data.groups is None else " (whole groups)"
     say()
@@ -171,12 +171,16 @@ def _certify(data: TrainingData, model: Any, kept: Array, held: Array, delta: fl
         note("The bound is on the unweighted error.")
     labels = ClassCodes(_known_truth(data, kept, held))
     say()
-    say_lines(str(model.certify(data.inputs.take(held), labels, delta)))
+    say_lines(str(model.certify(_inputs(data, held), labels, delta)))
+
+
+def _inputs(data: TrainingData, rows: Array) -> Any:
+    inputs = data.inputs if len(rows) == len(data.inputs) else data.inputs.take(rows)
+    return inputs.to_dask() if data.on_cluster else inputs
 
 
 def _select(data: TrainingData, rows: Array) -> tuple[Any, Array, Array | None]:
-    inputs = data.inputs if len(rows) == len(data.inputs) else data.inputs.take(rows)
-    truth = data.truth[rows]
+    inputs, truth = _inputs(data, rows), data.truth[rows]
     return inputs, truth if data.classes is None else data.classes[truth], _at(data.weights, rows)
 
 
@@ -186,11 +190,12 @@ def _at(values: Array | None, rows: Array) -> Array | None:
 
 def _show_columns(data: TrainingData, model: Any) -> None:
     rows = {name: [name, role, "", ""] for name, role in data.unused.items()}
+    stored = data.inputs.null_counts() if hasattr(data.inputs, "null_counts") else None
     for reading, importance in zip(
         model.schema_.describe(), model.feature_importances_, strict=True
     ):
         kind = f"{reading.kind} ({reading.detail})" if reading.detail else reading.kind
-        gaps = data.inputs[reading.name].null_count
+        gaps = data.inputs[reading.name].null_count if stored is None else stored[reading.name]
         rows[reading.name] = [reading.name, kind, f"{gaps:,}" if gaps else "", f"{importance:.1%}"]
     show_table(
         ["column", "read as", "missing", "importance"],

@@ -1,5 +1,6 @@
 """Read a training file and divide its columns by their roles."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,8 @@ _TARGET_KINDS = {
 
 @dataclass(frozen=True)
 class TrainingData:
-    inputs: pa.Table
+    inputs: Any
+    """An Arrow table, or a folder's table that has not been read."""
     truth: Array
     """The target's values, or each row's position in ``classes``."""
     classes: Array | None
@@ -42,13 +44,18 @@ class TrainingData:
     unused: dict[str, str]
     """The role of each column that is not an input."""
     record: TrainingRecord
+    on_cluster: bool = False
 
 
-def read_training_data(path: Path, roles: ColumnRoles, options: FileOptions) -> TrainingData:
+def read_training_data(
+    path: Path, roles: ColumnRoles, options: FileOptions, on_cluster: bool = False
+) -> TrainingData:
     if roles.group is not None and roles.time is not None:
         raise ValueError("Give --group or --time, not both: each decides which rows are held out.")
     named = [roles.target, roles.weight, roles.group, roles.time, *(roles.ignore or ())]
-    with open_table(path, options, [name for name in named if name]) as source:
+    folder = _open_folder(path) if on_cluster or path.is_dir() else None
+    expected = [name for name in named if name]
+    with nullcontext(folder) if folder else open_table(path, options, expected) as source:
         [target] = find_columns(source, [roles.target])
         weight, group, time = (
             None if name is None else find_columns(source, [name])[0]
@@ -69,9 +76,13 @@ def read_training_data(path: Path, roles: ColumnRoles, options: FileOptions) -> 
         kinds |= {name: Kind.NUMBER for name in numeric if name in kinds}
         kinds |= {weight: Kind.NUMBER} if weight else {}
         kinds |= {group: Kind.TEXT} if group else {}
+        if folder:  # Only the columns with a role are read now.
+            _refuse_nested(folder.schema.empty_table().select(inputs))
+            kinds = {name: kinds[name] for name in (target, weight, group, time) if name}
         table = _read(source, kinds, numeric)
 
-    table = drop_unlabelled(table, table[target], target)
+    labels = table[target]
+    table = drop_unlabelled(table, labels, target)
     n_rows = len(table)
     say(f"Read {counted(n_rows, 'row')} and {counted(len(source.names), 'column')} from {path}.")
     if not source.has_header:
@@ -79,7 +90,9 @@ def read_training_data(path: Path, roles: ColumnRoles, options: FileOptions) -> 
     task = roles.task or (Task.CLASSIFICATION if target in categorical else None)
     classes, truth = _read_target(table[target], target, task)
     return TrainingData(
-        table.select(inputs),
+        folder.table(inputs, numeric).take(_labelled_rows(labels))
+        if folder
+        else table.select(inputs),
         truth,
         classes,
         as_weights(table[weight], f"Column {weight!r}", n_rows) if weight else None,
@@ -88,7 +101,24 @@ def read_training_data(path: Path, roles: ColumnRoles, options: FileOptions) -> 
         [name for name in categorical if name not in unused],
         unused,
         TrainingRecord(target, weight, source.names, source.has_header, source.conventions),
+        on_cluster,
     )
+
+
+def _open_folder(path: Path) -> Any:
+    from stagewise.cli.tables.folder import FolderSource
+
+    return FolderSource(path)
+
+
+def _labelled_rows(labels: pa.ChunkedArray) -> Array:
+    return np.flatnonzero(pc.invert(pc.is_null(labels, nan_is_null=True)))
+
+
+def _refuse_nested(table: pa.Table) -> None:
+    for field in table.schema:
+        if pa.types.is_nested(field.type):
+            raise ValueError(f"Column {field.name!r} holds lists or records; give it to --ignore.")
 
 
 def _unused_columns(
@@ -105,9 +135,7 @@ def _unused_columns(
 
 def _read(source: Source, kinds: dict[str, Kind], numeric: list[str]) -> pa.Table:
     table = pa.concat_tables(source.read([Request(name, kind) for name, kind in kinds.items()]))
-    for field in table.schema:
-        if pa.types.is_nested(field.type):
-            raise ValueError(f"Column {field.name!r} holds lists or records; give it to --ignore.")
+    _refuse_nested(table)
     for name in set(numeric).intersection(kinds):
         if not pa.types.is_primitive(table[name].type):  # A Parquet column declared as text.
             numbers = _cast(table[name], pa.float64(), f"Column {name!r} is not all numbers")

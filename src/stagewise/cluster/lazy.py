@@ -81,6 +81,10 @@ def _prepare(model: Any, method: str, arguments: dict[str, Any]) -> tuple[_Call,
     return _Call(model, method, arguments), rows
 
 
+def _task(function: Any, *arguments: Any) -> Any:
+    return dask.delayed(function)(*arguments)
+
+
 def _tasks(call: _Call, rows: dict[str, Any], if_empty: Any) -> list[Any]:
     parts = {name: parts_of(value, name) for name, value in rows.items()}
     lengths = {name: known_lengths(value) for name, value in rows.items()}
@@ -96,7 +100,7 @@ def _tasks(call: _Call, rows: dict[str, Any], if_empty: Any) -> list[Any]:
         lengths |= dask.compute(counting)[0] if counting else {}
     for name in unmatched:
         own, wanted = lengths[name] or [], lengths["X"] or []
-        parts[name] = recut(name, parts[name], own, wanted, lambda f, *args: dask.delayed(f)(*args))
+        parts[name] = recut(name, parts[name], own, wanted, _task)
     sent = dask.delayed(call, name=f"stagewise-model-{uuid.uuid4().hex}", traverse=False)
     run = dask.delayed(_Call.run)
     together = zip(*parts.values(), strict=True)

@@ -12,8 +12,8 @@ from stagewise.data.readers import is_dask, is_instance
 def parts_of(value: Any, name: str) -> list[Any]:
     """A collection's partitions as delayed values. Anything else is its own only part."""
     if not is_dask(value):
-        is_kept = isinstance(value, list | np.ndarray) or hasattr(value, "iloc")
-        return [value if is_kept else np.asarray(value)]
+        is_foreign = hasattr(value, "__array__") and not hasattr(value, "iloc")
+        return [np.asanyarray(value) if is_foreign else value]
     meta: Any = getattr(value, "_meta", None)
     if not (isinstance(meta, np.ndarray) or is_instance(meta, "pandas", "DataFrame", "Series")):
         raise TypeError(
@@ -67,7 +67,7 @@ def joined(parts: Sequence[Any]) -> Any:
     """The parts one after another, as computing their collection would give them."""
     if len(parts) == 1:
         return parts[0]
-    if isinstance(parts[0], list):
+    if isinstance(parts[0], list | tuple | range):
         return list(chain.from_iterable(parts))
     if isinstance(parts[0], np.ndarray):
         is_masked = any(isinstance(part, np.ma.MaskedArray) for part in parts)

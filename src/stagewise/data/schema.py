@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -80,9 +80,12 @@ class Schema:
                 if position not in declared and len(kinds) > 1 and kinds != {"number", "boolean"}:
                     raise ValueError(f"it mixes {' and '.join(sorted(kinds))} values. {_ADVICE}")
                 if position in declared or not kinds or share.any(column.codes is not None):
-                    encoders[position], blocks[position] = Categories.fit(column, evidence)
+                    encoders[position], block = Categories.fit(column, evidence)
                 elif encoder := _fit_encoder(column, kinds, share):
-                    encoders[position], blocks[position] = encoder, encoder.encode(column)
+                    encoders[position], block = encoder, encoder.encode(column)
+                if position in encoders:
+                    again = partial(encoders[position].encode_training, evidence=evidence)
+                    blocks[position] = table.keep(partial(_applied, again, table, position), block)
                 booleans[position] = kinds == {"boolean"}
         schema = cls(table.names, booleans, encoders)
         return schema, schema._lay_out(table, np.arange(table.n_columns), blocks)
@@ -105,7 +108,7 @@ class Schema:
                     values = self._encoders[position].identify(table.column(source))
                 yield values[:, None]
             else:
-                yield from table.numbers(sources[position : position + 1])
+                yield from map(np.asarray, table.numbers(sources[position : position + 1]))
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -178,9 +181,8 @@ class Schema:
         assert isinstance(table, DenseTable)
         blocks = {}
         for position, encoder in self._encoders.items():
-            source = int(sources[position])
-            with naming(table.subject(source)):
-                blocks[position] = apply(encoder, table.column(source))
+            make = partial(_applied, partial(apply, encoder), table, int(sources[position]))
+            blocks[position] = table.keep(make, make())
         return self._lay_out(table, sources, blocks)
 
     def _lay_out(self, table: DenseTable, sources: Array, encoded: dict[int, Array]) -> list[Array]:
@@ -207,6 +209,11 @@ class EncodedTable(Table):
         if not isinstance(self.features, list):
             return EncodedTable(self.schema, self.features[row_indices])
         return EncodedTable(self.schema, [block.take(row_indices, 0) for block in self.features])
+
+
+def _applied(encode: Callable[[Column], Array], table: DenseTable, position: int) -> Array:
+    with naming(table.subject(position)):
+        return encode(table.column(position))
 
 
 def _undeclared(column: Column, from_text_array: bool) -> Column:

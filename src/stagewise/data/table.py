@@ -81,6 +81,10 @@ class DenseTable(Table):
         """The columns that must be read to learn their kind, and a mask of known booleans."""
         return list(range(self.n_columns)), np.zeros(self.n_columns, bool)
 
+    def keep(self, make: Callable[[], Array], block: Array) -> Array:
+        """What to hold of a block of features that `make` could make again."""
+        return block
+
     def numbers(self, positions: Array) -> list[Array]:
         """These columns as float blocks."""
         blocks = []

@@ -14,6 +14,7 @@ from stagewise.boosting.foreign import Committee
 from stagewise.boosting.preparation import predictor_for
 from stagewise.cluster import collecting, per_partition
 from stagewise.data import Features, Schema, as_numbers, as_table
+from stagewise.data.stored import StoredTable
 from stagewise.losses.links import apply_link
 from stagewise.model.inspection import Tree, importances, nodes_frame
 from stagewise.model.state import State
@@ -154,6 +155,8 @@ class Model:
     def _scores(self, X: Any, offset: Any, n_rounds: int | None) -> NDArray[np.float64]:
         """Raw scores as (row, output)."""
         state = self._fitted
+        if offset is None and isinstance(X, StoredTable):
+            return np.concatenate([self._scores(piece, None, n_rounds) for piece in X.pieces()])
         if n_rounds is not None:
             predictor = predictor_for(state.ensemble.first_rounds(self._round_count(n_rounds)))
         elif isinstance(predictor := state.predictor, Predictor) and offset is None:

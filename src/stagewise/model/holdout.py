@@ -1,6 +1,7 @@
 """Reading the rows with known targets that a fitted model is judged on."""
 
-from typing import Any, NamedTuple, cast
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +13,17 @@ from stagewise.model.base import Model
 from stagewise.theory import checks
 
 
-class ClassCodes(NamedTuple):
+@dataclass(frozen=True)
+class ClassCodes:
     """Labels as positions in `classes_`. To `certify`, one past the last is any other class."""
 
     codes: NDArray[Any]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice) -> "ClassCodes":
+        return ClassCodes(self.codes[rows])
 
 
 class Judged(Model):

@@ -8,7 +8,9 @@ import pyarrow.parquet as pq
 
 from stagewise.cli.tables.columns import Request, batch_rows, positions
 
-_DAMAGED = "The Parquet file is damaged or cut short"
+DAMAGED = "The Parquet file is damaged or cut short"
+# Arrow cannot take or filter the rows of its view types.
+PLAIN_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
 class ParquetSource:
@@ -20,10 +22,8 @@ class ParquetSource:
             )
         except (pa.ArrowException, OSError) as error:
             self.close()
-            raise ValueError(f"{_DAMAGED}: {error}") from error
-        # pandas stores an unnamed index as a column, and does not show it as one.
-        names = self._file.schema_arrow.names
-        self.names = [name for name in names if not name.startswith("__index_level_")]
+            raise ValueError(f"{DAMAGED}: {error}") from error
+        self.names = shown_names(self._file.schema_arrow)
         self.has_header = True
         self.conventions: dict[str, str] = {}
 
@@ -36,16 +36,24 @@ class ParquetSource:
             for batch in self._file.iter_batches(batch_rows(len(distinct)), columns=distinct):
                 yield _without_views(pa.Table.from_batches([batch]).select(wanted))
         except (pa.ArrowInvalid, OSError) as error:
-            raise ValueError(f"{_DAMAGED}: {error}") from error
+            raise ValueError(f"{DAMAGED}: {error}") from error
 
     def close(self) -> None:
         self._bytes.close()
 
 
+def shown_names(schema: pa.Schema) -> list[str]:
+    """pandas stores an unnamed index as a column, and does not show it as one."""
+    return [
+        name
+        for name in schema.names
+        if not name.startswith(("__index_level_", "__null_dask_index__"))
+    ]
+
+
 def _without_views(table: pa.Table) -> pa.Table:
-    """Arrow cannot take or filter the rows of its view types."""
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
     columns = [
-        each.cast(plain[each.type]) if each.type in plain else each for each in table.columns
+        each.cast(PLAIN_TYPES[each.type]) if each.type in PLAIN_TYPES else each
+        for each in table.columns
     ]
     return pa.table(columns, names=table.column_names)

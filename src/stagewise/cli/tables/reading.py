@@ -21,11 +21,16 @@ def open_table(
     expected: Sequence[str] = (),
     conventions: Mapping[str, str] | None = None,
 ) -> Iterator[Source]:
-    """Open a CSV, Parquet or spreadsheet file.
+    """Open a CSV, Parquet or spreadsheet file, or a folder of Parquet files.
 
     The ``expected`` column names help to find the header. The ``conventions`` of the training
     file settle spellings that this file leaves open.
     """
+    if path.is_dir():
+        from stagewise.cli.tables.folder import FolderSource
+
+        yield FolderSource(path)
+        return
     with tempfile.TemporaryDirectory(prefix="stagewise-") as folder:
         scratch = Path(folder)
         if path == STANDARD_INPUT or not path.is_file():
