@@ -15,7 +15,7 @@ MOST_ROUNDS = 5000
 _HELD_OUT_SHARE = 0.15
 _FEWEST_HELD_OUT = 30  # Fewer rows say too little about when to stop.
 _ROUNDS_WITHOUT_SPLIT = 100
-_TOLERANCE = 1e-4  # On separable classes the loss would fall for ever.
+TOLERANCE = 1e-4  # On separable classes the loss would fall for ever.
 
 
 def fit_rounds(
@@ -28,7 +28,7 @@ def fit_rounds(
 ) -> Fit:
     """`callbacks` follow the run that chooses the rounds; `display` follows the last run too."""
     callbacks = [*callbacks, display]
-    descent = replace(descent, watch=replace(descent.watch, tolerance=_TOLERANCE))
+    descent = replace(descent, watch=replace(descent.watch, tolerance=TOLERANCE))
     if validation is not None:
         return fit(recipe, descent, rows, validation, callbacks)
     classes = descent.loss.strata(rows.targets)

@@ -48,9 +48,7 @@ def fit(
     earlier: Fit | None = None,
 ) -> Fit:
     """Boost up to `recipe.n_rounds` in all, counting those of an `earlier` fit to continue."""
-    loss, base = descent.loss.fitted_to(
-        training.targets, training.weights, training.offset, training.groups, training.share
-    )
+    loss, base = settle(descent.loss, training)
     step_name = _choose_step(descent.step, loss, recipe)
     if earlier and (len(earlier.ensemble.base), earlier.link) != (len(base), loss.link):
         raise ValueError(
@@ -60,10 +58,7 @@ def fit(
     with team_for(training.table, recipe.n_jobs) as team:
 
         def objective_of(rows: Dataset) -> Objective:
-            scores = starting_scores(base, rows.table.n_rows, rows.offset)
-            return Objective(
-                loss, rows.targets, rows.weights, scores, team, rows.groups, rows.share
-            )
+            return objective_for(loss, base, rows, team)
 
         def catch_up(objective: Objective, features: Features) -> None:
             if earlier:
@@ -76,7 +71,7 @@ def fit(
         step = _step(recipe, step_name, shard, objective, lambda: objective_of(training), team)
         stopping = None
         if validation:
-            features, held_out = _encode_validation(schema, validation), objective_of(validation)
+            features, held_out = encode_validation(schema, validation), objective_of(validation)
             catch_up(held_out, features)
             follow = shard.follower(features, held_out.scores)
             stopping = EarlyStopping(held_out, descent.watch)
@@ -104,9 +99,20 @@ def fit(
     if earlier:
         ensemble = earlier.ensemble.extended(ensemble)
     if stopping and stages:
-        ensemble = ensemble.first_rounds(stopping.best_round)
+        ensemble = ensemble.first_rounds(int(stopping.best_round * descent.watch.overrun))
     n_splits = shard.n_possible_splits if isinstance(shard, TreeShard) else 0
     return Fit(schema, ensemble, _history(reports, earlier, ensemble.n_rounds), loss.link, n_splits)
+
+
+def settle(loss: Loss, rows: Dataset) -> tuple[Loss, Floats]:
+    """The loss as it holds on these rows, and the constant scores that minimise it there."""
+    return loss.fitted_to(rows.targets, rows.weights, rows.offset, rows.groups, rows.share)
+
+
+def objective_for(loss: Loss, base: Floats, rows: Dataset, team: Team) -> Objective:
+    """A settled loss on these rows, before any tree."""
+    scores = starting_scores(base, rows.table.n_rows, rows.offset)
+    return Objective(loss, rows.targets, rows.weights, scores, team, rows.groups, rows.share)
 
 
 def _choose_step(name: StepName, loss: Loss, recipe: Recipe) -> StepName:
@@ -148,7 +154,7 @@ def _features(
     return earlier.schema, earlier.schema.encode_training(rows.table, guide)
 
 
-def _encode_validation(schema: Schema, rows: Dataset) -> Features:
+def encode_validation(schema: Schema, rows: Dataset) -> Features:
     try:
         return schema.encode(rows.table)
     except ValueError as error:

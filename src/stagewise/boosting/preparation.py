@@ -79,7 +79,8 @@ def tree_shard(
     return TreeShard(features, bins, target, recipe.trees, constraints, team, width, share)
 
 
-def _constraints(recipe: Recipe, schema: Schema) -> Constraints:
+def feature_directions(recipe: Recipe, schema: Schema) -> NDArray[np.int64]:
+    """For each feature: 1 if the score must rise with it, -1 if it must fall, else 0."""
     directions = np.zeros(schema.n_columns, np.int64)
     readings = schema.describe() if recipe.monotone else []
     for key, direction in recipe.monotone.items():
@@ -91,12 +92,16 @@ def _constraints(recipe: Recipe, schema: Schema) -> Constraints:
                 f"monotone cannot hold for the {reading.kind} column {reading.name!r}; "
                 "give it as numbers"
             )
+    return directions[schema.feature_columns]
+
+
+def _constraints(recipe: Recipe, schema: Schema) -> Constraints:
     # The columns that no group names form a last group of their own.
     groups: NDArray[np.bool_] = np.zeros((len(recipe.interactions) + 1, schema.n_columns), bool)
     for group, keys in zip(groups, recipe.interactions, strict=False):
         group[[_position(key, schema, "interactions") for key in keys]] = True
     groups[-1] = ~groups.any(axis=0)
-    return Constraints(directions[schema.feature_columns], groups[:, schema.feature_columns])
+    return Constraints(feature_directions(recipe, schema), groups[:, schema.feature_columns])
 
 
 def _position(key: Any, schema: Schema, parameter: str) -> int:

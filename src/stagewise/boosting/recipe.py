@@ -44,3 +44,4 @@ class Fit(NamedTuple):
     link: str | Link
     n_possible_splits: int = 0
     stop_reason: str | None = None
+    choices: dict[str, Any] | None = None  # What automatic mode chose.

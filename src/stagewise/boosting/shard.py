@@ -41,19 +41,23 @@ class Target(Protocol):
         """For gradients and for curvatures: the absolute sum, and a typical size."""
 
 
-class Shard(Protocol):
-    """Rows in one process, and the weak learner that is fitted to them."""
+class Cells(Protocol):
+    """Which cell of the latest rule each row is in."""
 
     is_wide: bool  # Whether a cell has several values, and one rule makes a round.
-
-    def fit(self, number: int, output: int) -> Rule:
-        """Fit the model's rule `number` to the target as it stands."""
 
     def by_row(self, values: NDArray[Any]) -> NDArray[Any]:
         """Values for the latest rule's cells, looked up for each row."""
 
     def adder(self, sources: Floats, targets: Floats) -> Adder:
         """A function of an output and cell values, which sets `targets` to `sources` plus them."""
+
+
+class Shard(Cells, Protocol):
+    """Rows in one process, and the weak learner that is fitted to them."""
+
+    def fit(self, number: int, output: int) -> Rule:
+        """Fit the model's rule `number` to the target as it stands."""
 
     def follower(self, features: Features, scores: Floats) -> Callable[[Stage], None]:
         """A function that adds a stage to the scores of other rows."""

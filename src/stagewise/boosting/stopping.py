@@ -24,6 +24,7 @@ class Watch:
     metric: Metric | None = None  # If None, the loss.
     patience: int = 50
     tolerance: float = 0.0  # Smaller falls in the loss, as shares of its whole fall, buy no time.
+    overrun: float = 1.0  # Rounds are kept up to this multiple of the best, if they were tried.
 
 
 class EarlyStopping:

@@ -47,7 +47,7 @@ class WideShard:
     def fit(self, number: int, output: int) -> Rule:
         self._leaves.aim(number)
         shape = self._trees.fit(number, 0).model
-        return Rule(shape, self._solve(shape.splits), 0)
+        return Rule(shape, self._solve(len(shape.counts)), 0)
 
     def adder(self, sources: Floats, targets: Floats) -> Adder:
         assert sources is targets

@@ -216,6 +216,11 @@ def _applied(encode: Callable[[Column], Array], table: DenseTable, position: int
         return encode(table.column(position))
 
 
+def features_of(table: Table) -> Features:
+    assert isinstance(table, EncodedTable)
+    return table.features
+
+
 def _undeclared(column: Column, from_text_array: bool) -> Column:
     """Keep numbers and dates from becoming categories by accident."""
     if from_text_array:  # NumPy turns the numbers into text when it stacks them beside text.

@@ -8,7 +8,9 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stagewise.automatic import MOST_ROUNDS, fit_automatically
+from stagewise.automatic import MOST_ROUNDS, Freedom, fit_automatically
+from stagewise.automatic.clock import Clock
+from stagewise.automatic.effort import EFFORTS, EffortName
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import Descent, StepName, fit
 from stagewise.boosting.foreign import Committee
@@ -57,6 +59,8 @@ class GradientBooster(Estimator):
         interactions: Sequence[Sequence[Any]] | None = None,
         metric: str | Callable[..., float] | None = None,
         patience: int | None = None,
+        effort: EffortName | None = None,
+        time_limit: float | None = None,
         class_weight: Any = None,
         certifiable: bool = False,
         warm_start: bool = False,
@@ -90,6 +94,9 @@ class GradientBooster(Estimator):
         """
         chosen = given(self.get_params(deep=False))
         is_automatic = chosen.get("n_estimators", "auto") == "auto"
+        clock = Clock(chosen.get("time_limit"))
+        if not is_automatic and (idle := {"effort", "time_limit"} & set(chosen)):
+            raise ValueError(f"{min(idle)} is for n_estimators='auto', not for a set number")
         earlier = self._earlier(chosen, is_automatic)
         _check_validation(X_val, y_val, offset, offset_val, sample_weight_val, groups_val)
         check_callbacks(callbacks)
@@ -116,12 +123,20 @@ class GradientBooster(Estimator):
         watch = Watch(metric, int(chosen.get("patience", Watch.patience)))
         descent = Descent(loss, chosen.get("step", "auto"), watch)
         with ProgressBar(chosen.get("verbose"), None if is_automatic else recipe.n_rounds) as bar:
-            arguments = recipe, descent, training, validation
             if is_automatic:
-                result = fit_automatically(*arguments, callbacks, bar)
+
+                def recipe_of(settings: dict[str, Any]) -> Recipe:
+                    # The seed is drawn once, as it may come from a generator.
+                    made = _recipe(settings | {"random_state": recipe.trees.seed}, True)
+                    return replace(made, reserved_rows=recipe.reserved_rows)
+
+                freedom = Freedom(
+                    chosen, recipe_of, EFFORTS[chosen.get("effort", "balanced")], clock
+                )
+                result = fit_automatically(freedom, descent, training, validation, callbacks, bar)
             else:
                 start = None if earlier is None else earlier.as_fit()
-                result = fit(*arguments, [*callbacks, bar], start)
+                result = fit(recipe, descent, training, validation, [*callbacks, bar], start)
 
         _warn_of_failure(result, loss)
 
@@ -137,7 +152,7 @@ class GradientBooster(Estimator):
         state = State(*result[:4], classes, dict(earlier.metadata) if earlier else {}, evidence)
         state.loss = type(loss).__name__
         state.quantiles = loss.quantiles or ()
-        state.has_offset = offset is not None
+        state.has_offset, state.choices = offset is not None, result.choices
         if recipe.reserved_rows is not None:
             stumps = recipe.trees.max_depth == 1
             certify_training(
@@ -155,6 +170,7 @@ class GradientBooster(Estimator):
         loss = resolve(chosen.get("loss"), self._task)
         return {
             "estimator": "estimator" in chosen,
+            "time_limit": "time_limit" in chosen,
             f"the loss {loss!r}, which ties rows to each other,": not loss.separable,
             "groups": "groups" in arguments or "groups_val" in arguments,
         }
@@ -172,6 +188,8 @@ class GradientBooster(Estimator):
                 f"with warm_start, n_estimators counts all rounds, so it cannot be below the "
                 f"{self.n_estimators_} already fitted"
             )
+        if self._state.choices:
+            raise ValueError("warm_start cannot continue a model of n_estimators='auto'")
         if isinstance(self._state.ensemble, Committee) != ("estimator" in chosen):
             raise ValueError("warm_start cannot mix the built-in trees with an estimator")
         return self._state

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from stagewise.automatic.effort import EffortName
 from stagewise.binning.bins import MAX_BINS
 from stagewise.boosting.adaboost.votes import Variant
 from stagewise.boosting.fitting import StepName
@@ -63,6 +64,8 @@ _RULES: dict[str, Rule] = {
     "colsample": _SHARE,
     "max_bins": _whole(2, MAX_BINS),
     "patience": _whole(1),
+    "effort": _one_of(*get_args(EffortName)),
+    "time_limit": _POSITIVE,
     "step": _one_of(*get_args(StepName)),
     "variant": _one_of(*get_args(Variant)),
     "precision": ("a number above 0 and below 1", lambda x: _is(x, numbers.Real) and 0 < x < 1),

@@ -1,5 +1,6 @@
 """What every fitted model can do."""
 
+import copy
 import numbers
 import os
 import warnings
@@ -50,6 +51,11 @@ class Model:
     def metadata_(self) -> dict[str, Any]:
         """Your own notes, in JSON's types. They are saved with the model."""
         return self._fitted.metadata
+
+    @property
+    def choices_(self) -> dict[str, Any] | None:
+        """What automatic mode chose: members, derived features and slopes. None for other fits."""
+        return copy.deepcopy(self._fitted.choices)
 
     @property
     def n_features_in_(self) -> int:

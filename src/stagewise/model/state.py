@@ -43,6 +43,7 @@ class State:
     loss: str | None = None  # For gradient boosting, the name of its class.
     quantiles: tuple[float, ...] = ()  # The levels, if the loss is for quantiles.
     has_offset: bool = False  # Whether the fit was given one.
+    choices: dict[str, Any] | None = None  # What automatic mode chose.
 
     @cached_property
     def predictor(self) -> Predictor | Committee:

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from stagewise.boosting.adaboost import FIGURES
 from stagewise.boosting.adaboost.r2 import LOSSES as R2_LOSSES
 from stagewise.boosting.adaboost.votes import Variant
-from stagewise.data import Schema, labels_from_state, labels_to_state
+from stagewise.data import labels_from_state, labels_to_state
+from stagewise.data.derived.schema import schema_from_state
 from stagewise.data.state import require
 from stagewise.files import atomic_write
 from stagewise.guarantees import Evidence
@@ -48,6 +49,7 @@ def write_model(state: State, path: str | os.PathLike[str]) -> None:
         "loss": state.loss,
         "quantiles": state.quantiles,
         "has_offset": state.has_offset,
+        "choices": state.choices,
         "classes": None if state.classes is None else labels_to_state(state.classes),
         "schema": schema,
         "metadata": state.metadata,
@@ -101,7 +103,7 @@ def _read_archive(archive: zipfile.ZipFile) -> State:
             folders[folder][name] = np.lib.format.read_array(io.BytesIO(content))
     ensemble = Ensemble(**folders["ensemble"])
     state = State(
-        Schema.from_state(header["schema"], folders["schema"]),
+        schema_from_state(header["schema"], folders["schema"]),
         ensemble,
         folders["history"],
         header["link"],
@@ -110,8 +112,9 @@ def _read_archive(archive: zipfile.ZipFile) -> State:
         Evidence.from_state(header["evidence"], folders["evidence"]),
         None if header["adaboost"] is None else _read_run(header["adaboost"]),
         header["loss"],
-        quantiles=tuple(map(float, header.get("quantiles", ()))),
-        has_offset=header.get("has_offset", False),
+        quantiles=tuple(map(float, header["quantiles"])),
+        has_offset=header["has_offset"],
+        choices=header["choices"],
     )
     ensemble.validate(state.schema.n_features)
     _validate(state)
@@ -138,6 +141,7 @@ def _validate(state: State) -> None:
         require(is_shares, "link or classes")
     require(predictions.size and len(state.quantiles) in (0, len(base)), "number of scores")
     require(all(0 < level < 1 for level in state.quantiles), "quantiles")
+    require(state.choices is None or isinstance(state.choices, dict), "choices")
     require(isinstance(state.has_offset, bool), "has_offset")
     if run:
         require(run.variant in (get_args(Variant) if has_classes else R2_LOSSES), "variant")

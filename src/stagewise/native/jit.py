@@ -32,6 +32,7 @@ _KERNEL_FOLDERS = (
     "trees",
     "boosting/steps",
     "boosting/leaves",
+    "automatic",
     "explanation",
 )
 

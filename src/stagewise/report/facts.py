@@ -8,7 +8,7 @@ import numpy as np
 
 from stagewise.plots import LossDisplay, MarginDisplay
 from stagewise.plots.reading import sample_rows
-from stagewise.plots.wording import counted, rounded, shortened
+from stagewise.plots.wording import counted, shortened
 from stagewise.report.case import Case, Task
 from stagewise.report.charts import chart
 from stagewise.report.parts import Chart, Grid, Section
@@ -29,9 +29,15 @@ def facts(case: Case) -> Section:
         trees, leaves = len(state.ensemble.trees), len(state.ensemble.leaves)
         rows.append(["Trees", f"{trees:,}, with {leaves:,} leaves in all"])
     rows.append(["Inputs", ", ".join(counted(n, f"{kind} column") for kind, n in kinds.items())])
-    for name, value in (getattr(model, "choices_", None) or {}).items():
-        text = rounded(value) if isinstance(value, float) else shortened(value, 120)
-        rows.append([f"Chosen {name.replace('_', ' ')}", text])
+    if choices := model.choices_:
+        kinds = Counter(
+            f"{member['growth']} trees with {member['leaves']} leaves"
+            for member in choices["members"]
+            if "growth" in member
+        )
+        rows += [["Kinds of tree", "; ".join(kinds)]] if kinds else []
+        if derived := choices["derived_features"]:
+            rows.append(["Derived from the inputs", shortened("; ".join(derived), 240)])
 
     # With several classes, the loss of AdaBoost can rise while its vote improves.
     charts = _margins(case) if state.adaboost else _learning(model)

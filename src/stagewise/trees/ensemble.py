@@ -83,6 +83,12 @@ class Ensemble:
     def first_rounds(self, n_rounds: int) -> "Ensemble":
         return self.part(0, int(np.searchsorted(self.trees["round"], n_rounds)))
 
+    def scaled(self, factor: float) -> "Ensemble":
+        """With every tree's coefficient multiplied."""
+        trees = self.trees.copy()
+        trees["coefficient"] *= factor
+        return replace(self, trees=trees)
+
     def extended(self, more: "Ensemble") -> "Ensemble":
         """These trees followed by those of `more`."""
         own, other = self.arrays(), more.arrays()

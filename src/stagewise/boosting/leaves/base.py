@@ -25,8 +25,8 @@ class LeafModel(Protocol):
     def aim(self, number: int) -> None:
         """Bring the target up to date for tree `number`."""
 
-    def solver(self, labels: Labels, most_leaves: int) -> Callable[[NDArray[np.void]], Floats]:
-        """A function from a tree's splits to its values, as (leaf, width)."""
+    def solver(self, labels: Labels, most_leaves: int) -> Callable[[int], Floats]:
+        """A function from a tree's number of leaves to its values, as (leaf, width)."""
 
     def adder(
         self, labels: Labels, most_leaves: int, scores: Floats, features: "Features | None" = None

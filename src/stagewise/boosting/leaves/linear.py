@@ -61,7 +61,7 @@ class LinearLeaves:
     def aim(self, number: int) -> None:
         pass
 
-    def solver(self, labels: Labels, most_leaves: int) -> Callable[[NDArray[np.void]], Floats]:
+    def solver(self, labels: Labels, most_leaves: int) -> Callable[[int], Floats]:
         starts, n_leaves, team = part_starts(len(labels)), np.zeros(1, np.int64), self._team
         work = _Summing(
             starts,
@@ -78,11 +78,11 @@ class LinearLeaves:
         add_up = team.prepare(_sum, work, len(starts) - 1)
         solve_all = team.prepare(_solve, work, team.size)
 
-        def solve(splits: NDArray[np.void]) -> Floats:
-            n_leaves[0] = len(splits) + 1
+        def solve(count: int) -> Floats:
+            n_leaves[0] = count
             add_up()
             solve_all()
-            return work.values[: len(splits) + 1, : 1 + len(self.ramps)].copy()
+            return work.values[:count, : 1 + len(self.ramps)].copy()
 
         return solve
 

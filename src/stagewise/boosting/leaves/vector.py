@@ -76,7 +76,7 @@ class VectorLeaves:
         weights /= np.sqrt(np.mean(weights**2))
         self.target.update()
 
-    def solver(self, labels: Labels, most_leaves: int) -> Callable[[NDArray[np.void]], Floats]:
+    def solver(self, labels: Labels, most_leaves: int) -> Callable[[int], Floats]:
         objective, starts = self._objective, part_starts(len(labels))
         n_outputs, n_leaves = len(objective.scores), np.zeros(1, np.int64)
         sums = aligned_zeros((len(starts) - 1, n_outputs, 2 * most_leaves + 8), np.float64)
@@ -85,11 +85,11 @@ class VectorLeaves:
         work = _Summing(starts, labels, *derivatives, n_leaves, sums, self._l2, values)
         add_up, divide = self._team.prepare(_sum, work, len(sums)), _divide.bind(work)
 
-        def solve(splits: NDArray[np.void]) -> Floats:
-            n_leaves[0] = len(splits) + 1
+        def solve(count: int) -> Floats:
+            n_leaves[0] = count
             add_up()
             divide()
-            return values[: len(splits) + 1].copy()
+            return values[:count].copy()
 
         return solve
 

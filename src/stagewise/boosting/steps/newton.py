@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stagewise.boosting.shard import Floats, Rule, Shard
+from stagewise.boosting.shard import Cells, Floats, Rule
 from stagewise.boosting.steps.line_search import Line, Pace
 from stagewise.losses.objective import Objective
 from stagewise.native.team import Team
@@ -18,7 +18,7 @@ class Newton:
         self,
         objective: Objective,
         make_trial: Callable[[], Objective],
-        shard: Shard,
+        shard: Cells,
         pace: Pace,
         team: Team,
         is_guarded: bool,

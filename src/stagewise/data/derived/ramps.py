@@ -32,7 +32,8 @@ def fit_ramp(feature: int, sample: NDArray[np.float64], reach: float) -> tuple[A
 
     Its limits lie beyond the bulk of the sample by at most `reach` times the bulk's width.
     """
-    values = np.sort(sample[np.abs(sample) < _LARGEST]).astype(np.float64)
+    values = np.sort(sample).astype(np.float64)
+    values = values[np.abs(values) < _LARGEST]
     if not len(values) or values[0] == values[-1]:
         return None
     n_outside = int(_TAIL * len(values))

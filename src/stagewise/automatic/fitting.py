@@ -1,0 +1,160 @@
+"""The automatic fit, from checked rows to one ensemble."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stagewise.automatic.blending import blend
+from stagewise.automatic.choices import describe
+from stagewise.automatic.features import Rows, Views
+from stagewise.automatic.knobs import K
+from stagewise.automatic.plan import Freedom, Plan
+from stagewise.automatic.replay import Source, replay
+from stagewise.automatic.rounds import TOLERANCE, fit_rounds
+from stagewise.automatic.trial import Trainer, Trial, judge, merge
+from stagewise.boosting.dataset import Dataset
+from stagewise.boosting.fitting import Descent, encode_validation, fit, objective_for, settle
+from stagewise.boosting.holdout import hold_out
+from stagewise.boosting.preparation import guide_for, team_for
+from stagewise.boosting.recipe import Callback, Fit
+from stagewise.boosting.shard import Floats
+from stagewise.data.schema import EncodedTable
+from stagewise.losses import Loss
+from stagewise.native.team import Team
+from stagewise.trees.ensemble import Ensemble
+from stagewise.trees.predictor import Predictor
+
+Split = tuple[Rows, Rows]
+_HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.15, 10, 30_000
+_OVERRUN = 1.4  # Averaging takes away some of the members' variance, so each can go further.
+
+
+def fit_automatically(
+    freedom: Freedom,
+    descent: Descent,
+    rows: Dataset,
+    validation: Dataset | None,
+    callbacks: Sequence[Callback],
+    display: Callback,
+) -> Fit:
+    """`callbacks` follow the first run that stops early; `display` follows every run."""
+    recipe = freedom.plain_recipe()
+    if rows.table.is_at_hand and not recipe.learner and recipe.reserved_rows is None:
+        loss, base = settle(descent.loss, rows)
+        plan = Plan(freedom, loss, len(base), rows.table.n_rows)
+        splits = [] if validation else _splits(rows, loss, recipe.trees.seed, plan.n_splits)
+        if validation or splits:
+            patience = int(freedom.given.get("patience", freedom.effort.patience))
+            watch = replace(descent.watch, patience=patience, tolerance=TOLERANCE, overrun=_OVERRUN)
+            blender = _Blender(freedom, plan, replace(descent, watch=watch), loss, base, rows)
+            return blender.fit(splits, validation, callbacks, display)
+    if "time_limit" in freedom.given:
+        callbacks = [*callbacks, freedom.clock.alarm(0.0 if validation else 1.5)]
+    result = fit_rounds(recipe, descent, rows, validation, callbacks, display)
+    return result._replace(
+        choices=describe([(recipe, result.ensemble.n_rounds, 1.0)], result.schema)
+    )
+
+
+def _splits(rows: Dataset, loss: Loss, seed: int, count: int) -> list[Split]:
+    n_rows, classes = rows.table.n_rows, loss.strata(rows.targets)
+    share, outcomes = min(K.get("held", _HELD_OUT_SHARE), _MOST_HELD_OUT / n_rows), rows.targets
+    splits = (hold_out(n_rows, share, seed + turn, classes, rows.groups) for turn in range(count))
+    return [
+        (kept, held)
+        for kept, held in splits
+        if len(held) >= _FEWEST_HELD_OUT
+        and np.ptp((outcomes if classes is None else classes)[held])
+    ]
+
+
+class _Blender:
+    """`loss` and `base` are those of all the `rows`."""
+
+    def __init__(
+        self,
+        freedom: Freedom,
+        plan: Plan,
+        descent: Descent,
+        loss: Loss,
+        base: Floats,
+        rows: Dataset,
+    ) -> None:
+        self._freedom, self._plan, self._descent = freedom, plan, descent
+        self._loss, self._base, self._rows = loss, base, rows
+        self._recipe = replace(freedom.plain_recipe(), wide_leaves=plan.vector_leaves)
+        self._views = Views(
+            self._recipe, rows, guide_for(rows, self._recipe.trees.seed, self._residuals)
+        )
+
+    def fit(
+        self, splits: list[Split], validation: Any, callbacks: Sequence[Callback], display: Callback
+    ) -> Fit:
+        plan, views, rows = self._plan, self._views, self._rows
+        everyone = np.arange(rows.table.n_rows)
+        if probe_rows := plan.probe_rows(views.n_values):
+            effort = replace(self._freedom.effort, probe_rows=probe_rows)
+            views.discover(self._descent, splits[0][0] if splits else everyone, effort)
+        members, n_splits = plan.members(views.n_values, len(splits))
+        is_replayed = plan.can_replay and not validation
+        if validation:
+            table = EncodedTable(views.schema, encode_validation(views.schema, validation))
+            validation, splits = replace(validation, table=table), [(everyone, everyone[:0])]
+        time_after = 0.5 if is_replayed or validation else 1.8
+        clock, n_members = self._freedom.clock, len(members) * n_splits
+        trainer = Trainer(self._descent, clock, n_members, time_after, callbacks, display)
+
+        trials: list[Trial] = []
+        for kept, held in splits[:n_splits]:
+            sources = []
+            for turn, member in enumerate(members, len(trials) * len(members)):
+                recipe, view = plan.recipe(member, turn, views.ramps), views.view(turn, held)
+                shown = views.hide(view, member.with_mixtures)
+                training = views.hide(view.take(kept), member.with_mixtures) if len(held) else shown
+                held_out = validation or view.take(held)
+                sources.append(Source(recipe, trainer.train(recipe, training, held_out), shown))
+            trials.append(judge(sources, self._descent, training, held_out))
+        trial = merge(trials)
+
+        if is_replayed:
+            # The held-out rows will bear a little more fitting.
+            growth = K.get("boost", rows.table.n_rows / len(splits[0][0]))
+            growth = 1.0 if "learning_rate" in self._freedom.given else growth
+            ensemble = replace(trial.ensemble, base=self._base).scaled(growth)
+            ensemble, losses = replay(
+                ensemble, trial.owners, trial.sources, self._loss, rows, display
+            )
+        else:
+            ensemble = trial.ensemble if validation else self._refit(trial, display)
+            losses = self._losses(ensemble)
+        history = {"train_loss": losses, "step_size": np.ones(len(losses))} | trial.curves
+        counts = np.bincount(trial.owners, minlength=len(trial.sources)) // plan.trees_per_round
+        recipes = [source.recipe for source in trial.sources]
+        chosen = list(zip(recipes, counts.tolist(), trial.weights.tolist(), strict=True))
+        K["last"] = [(c[1], round(c[2], 2)) for c in chosen], views.schema.n_features
+        return Fit(
+            views.schema, ensemble, history, self._loss.link, choices=describe(chosen, views.schema)
+        )
+
+    def _residuals(self) -> Floats:
+        objective = objective_for(self._loss, self._base, self._rows, Team())
+        objective.update()
+        return objective.residuals()
+
+    def _refit(self, trial: Trial, display: Callback) -> Ensemble:
+        """Grow every member again on all rows."""
+        members: list[Any] = [
+            fit(replace(recipe, n_rounds=member.n_rounds), self._descent, rows, None, [display])[1]
+            for recipe, member, rows in trial.sources
+        ]
+        return blend(members, trial.weights)[0].first_rounds(trial.ensemble.n_rounds)
+
+    def _losses(self, ensemble: Ensemble) -> Floats:
+        rows = self._rows
+        features = self._views.schema.encode(rows.table)
+        with team_for(rows.table, self._recipe.n_jobs) as team:
+            objective = objective_for(self._loss, ensemble.base, rows, team)
+            rounds = Predictor(ensemble).add_in_turn(features, objective.scores, 1)
+            return np.array([objective.update() for _ in rounds])

@@ -1,0 +1,3 @@
+from typing import Any
+
+K: dict[str, Any] = {}
