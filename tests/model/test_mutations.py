@@ -37,8 +37,8 @@ MODELS = {
     "stopped": (BoostClassifier(n_estimators=2), MIXED, np.array(list("pqr"))[as_classes(Y, 3)]),
     "quantiles": (BoostRegressor(n_estimators=2, loss=Quantile([0.1, 0.9])), NUMBERS, Y),
     "ranker": (BoostRanker(n_estimators=2), NUMBERS, as_classes(Y, 3)),
-    "automatic_numbers": (BoostRegressor(), MIXED, Y + MIXED.c * 9),
-    "automatic_classes": (BoostClassifier(), NUMBERS, as_classes(Y, 5)),
+    "automatic_numbers": (BoostRegressor(effort="fast"), MIXED, Y + MIXED.c * 9),
+    "automatic_classes": (BoostClassifier(effort="fast"), NUMBERS, as_classes(Y, 5)),
     "adaboost": (AdaBoostClassifier(n_estimators=3), NUMBERS, as_classes(Y, 3)),
     "adaboost_r2": (AdaBoostRegressor(n_estimators=3), NUMBERS, Y),
 }

@@ -161,7 +161,8 @@ class Views:
             if len(values) > _FEW_VALUES:
                 numbers.append(feature)
             elif len(values) > 1 and len(probe.gradients) == 1:
-                edges = tuple((values[:-1] / 2 + values[1:] / 2).tolist())
+                middles = values[:-1] / 2 + values[1:] / 2
+                edges = tuple(np.where(middles < values[1:], middles, values[:-1]).tolist())
                 keys[Key(feature, len(values) + 1, edges)] = None
         return list(keys)[:_MOST_KEYS], numbers[:_MOST_NUMBERS]
 

@@ -44,7 +44,8 @@ class Probe:
             max_bins=_BINS,
         )
         ensemble, blocks = fit(quick, descent, rows).ensemble, features_of(rows.table)
-        assert isinstance(ensemble, Ensemble) and isinstance(blocks, list)
+        assert isinstance(ensemble, Ensemble)
+        assert isinstance(blocks, list)
         objective = objective_for(*settle(descent.loss, rows), rows, Team())
         objective.update()
         first = objective.gradients.copy()

@@ -19,7 +19,7 @@ def row_hashes(schema: Schema, table: Table, targets: NDArray[Any]) -> NDArray[n
     hashes = np.zeros(table.n_rows, np.uint32)
     hash_block(np.atleast_2d(as_floats(targets).T).T, schema.n_columns, hashes)
     if not isinstance(table, DenseTable):
-        hash_sparse(schema.encode(table), hashes)
+        hash_sparse(Schema.encode(schema, table), hashes)
     elif isinstance(table, ArrayTable) and schema.is_plain:
         _hash_array(table, match_columns(schema.names, schema.n_columns, table), hashes)
     else:

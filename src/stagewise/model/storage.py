@@ -15,7 +15,7 @@ from stagewise.boosting.adaboost.r2 import LOSSES as R2_LOSSES
 from stagewise.boosting.adaboost.votes import Variant
 from stagewise.data import labels_from_state, labels_to_state
 from stagewise.data.derived.schema import schema_from_state
-from stagewise.data.state import require
+from stagewise.data.state import require, saved_list
 from stagewise.files import atomic_write
 from stagewise.guarantees import Evidence
 from stagewise.losses.links import apply_link
@@ -141,7 +141,9 @@ def _validate(state: State) -> None:
         require(is_shares, "link or classes")
     require(predictions.size and len(state.quantiles) in (0, len(base)), "number of scores")
     require(all(0 < level < 1 for level in state.quantiles), "quantiles")
-    require(state.choices is None or isinstance(state.choices, dict), "choices")
+    if state.choices is not None:
+        saved_list(state.choices, "members", dict)
+        saved_list(state.choices, "derived_features", str)
     require(isinstance(state.has_offset, bool), "has_offset")
     if run:
         require(run.variant in (get_args(Variant) if has_classes else R2_LOSSES), "variant")

@@ -31,7 +31,7 @@ def facts(case: Case) -> Section:
     rows.append(["Inputs", ", ".join(counted(n, f"{kind} column") for kind, n in kinds.items())])
     if choices := model.choices_:
         kinds = Counter(
-            f"{member['growth']} trees with {member['leaves']} leaves"
+            f"{member['growth']} trees with {member.get('leaves')} leaves"
             for member in choices["members"]
             if "growth" in member
         )

@@ -65,6 +65,11 @@ class Ensemble:
         coefficients = np.repeat(self.trees["coefficient"], self.trees["n_splits"] + 1)
         return self.values * coefficients[:, None]  # type: ignore[no-any-return]
 
+    @cached_property
+    def is_wide(self) -> NDArray[np.bool_]:
+        """For each tree, whether any leaf has more than its first value."""
+        return np.logical_or.reduceat(self.contributions[:, 1:].any(1), self.first_leaves[:-1])
+
     def ramp_values(self, features: Features) -> NDArray[np.float64]:
         """What a linear leaf's values are multiplied by, as (width, row)."""
         return ramp_values(self.ramps, features)

@@ -12,6 +12,7 @@ from stagewise.native.columns import locate_columns
 from stagewise.native.team import Team, thread_count
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.forest import BLOCK, Forest
+from stagewise.trees.staged import Stages, add_stage
 from stagewise.trees.walk import TASK_ROWS, Walk, walk_rows
 from stagewise.trees.wide_sums import WideSums
 
@@ -45,22 +46,22 @@ class Predictor:
         self, features: Features, scores: NDArray[np.float64], n_jobs: Any
     ) -> Iterator[None]:
         """As `add_scores`, pausing after each round."""
-        ensemble, rows = self._ensemble, np.arange(scores.shape[1])
+        ensemble, work = self._ensemble, Stages.of(self._ensemble, features, scores)
         ends_round = np.diff(ensemble.trees["round"], append=ensemble.n_rounds) > 0
-        factors = ensemble.ramp_values(features).T.copy() if len(ensemble.ramps) else None
-        starts, outputs = ensemble.first_leaves.tolist(), ensemble.leaves["output"]
-        for tree, leaves in enumerate(leaves_in_turn(ensemble, features, len(rows), n_jobs)):
-            own = slice(starts[tree], starts[tree + 1])
-            added = ensemble.contributions[own].take(leaves, axis=0)
-            if factors is not None:
-                scores[0] += np.einsum("rw,rw->r", added, factors)
-            elif added.shape[1] > 1:
-                scores += added.T
-            elif len(scores) > 1 and np.ptp(outputs[own]):
-                scores[outputs[own][leaves], rows] += added[:, 0]
-            else:
-                scores[outputs[own.start]] += added[:, 0]
-            if ends_round[tree]:
+        trees = zip(
+            ensemble.first_leaves.tolist(),
+            ensemble.is_wide.tolist(),
+            ends_round.tolist(),
+            strict=False,
+        )
+        leaves, add = (
+            leaves_in_turn(ensemble, features, len(work.labels), n_jobs),
+            add_stage.bind(work),
+        )
+        for tree, labels in zip(trees, leaves, strict=True):
+            work.labels[:] = labels
+            add(*tree)
+            if tree[-1]:
                 yield
 
     def score_few(self, rows: NDArray[Any]) -> NDArray[np.float64] | None:

@@ -35,8 +35,7 @@ class WideSums(Bundle):
             return sums
         values = aligned_zeros((len(entry_leaves), width + -width % _LANES), np.float64)
         values[:, :width] = contributions[entry_leaves]
-        is_wide = np.logical_or.reduceat(contributions[:, 1:].any(1), ensemble.first_leaves[:-1])
-        return cls(Constant(_LANES), values, is_wide, ensemble.ramps.copy(), sums.sums)
+        return cls(Constant(_LANES), values, ensemble.is_wide, ensemble.ramps.copy(), sums.sums)
 
     def for_threads(self, n_threads: int) -> "WideSums":
         sums = aligned_zeros((n_threads, BLOCK, self.values.shape[1]), np.float64)

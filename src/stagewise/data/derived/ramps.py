@@ -42,9 +42,13 @@ def fit_ramp(feature: int, sample: NDArray[np.float64], reach: float) -> tuple[A
         low, high = values[0], values[-1]
     shares = np.clip(values, low - reach * (high - low), high + reach * (high - low)) - low
     shares /= high - low
-    mean, spread = shares.mean(), shares.std()
-    limits = (shares[0] - mean) / spread, (shares[-1] - mean) / spread
-    centre, scale = low + mean * (high - low), spread * (high - low)
+    # A centre among the values keeps differences from it exact, however far the origin is.
+    centre, spread = values[np.abs(shares - shares.mean() - 1e-9).argmin()], shares.std()
+    centre = np.clip(centre, low, high)
+    limits, scale = (
+        (shares[[0, -1]] - (centre - low) / (high - low)) / spread,
+        spread * (high - low),
+    )
     return (feature, centre, scale, *limits) if scale > 0 else None
 
 
