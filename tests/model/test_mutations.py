@@ -32,7 +32,13 @@ MIXED = pd.DataFrame(NUMBERS, columns=list("abc")).assign(
     day=np.datetime64("2024-01-01") + np.arange(len(Y)) % 50,
     serial=2**60 + np.arange(len(Y)) % 7,
 )
+# Automatic mode derives features where the target depends on two categories or numbers at once.
+_rng = np.random.default_rng(0)
+CODES, SIZES = _rng.integers(0, 6, (2, len(Y))), _rng.lognormal(size=(2, len(Y)))
+PAIRS = dict(zip("abuv", [*np.array(list("pqrstu"))[CODES], *SIZES], strict=True))
+JOINT = _rng.normal(size=(6, 6))[*CODES] + 2 * np.tanh(SIZES[0] / SIZES[1] - 1)
 MODELS = {
+    "automatic_derived": (BoostRegressor(), pd.DataFrame(PAIRS), JOINT),
     "certified": (BoostClassifier(n_estimators=3, certifiable=True), NUMBERS, Y > 0),
     "stopped": (BoostClassifier(n_estimators=2), MIXED, np.array(list("pqr"))[as_classes(Y, 3)]),
     "quantiles": (BoostRegressor(n_estimators=2, loss=Quantile([0.1, 0.9])), NUMBERS, Y),
@@ -119,7 +125,8 @@ def uses(model, X, y, path):
         member = getattr(type(model), name)
         if isinstance(member, property) and not name.startswith("_"):
             yield name, lambda name=name: getattr(model, name, None)
-        elif inspect.isfunction(member) and not name.startswith("_"):
+        # A report is slow to draw, and shows only what the other methods give.
+        elif inspect.isfunction(member) and not name.startswith(("_", "report")):
             wanted = inspect.signature(member).parameters
             given = {key: arguments[key] for key in wanted if key in arguments}
             yield name, lambda name=name, given=given: getattr(model, name)(**given)
@@ -155,6 +162,7 @@ def test_a_changed_file_is_refused_or_works_throughout(tmp_path, name):
     _, X, y = MODELS[name]
     path, rng, found = tmp_path / "mutant", np.random.default_rng(0), []
     members = saved_members(name, path)
+    assert name != "automatic_derived" or any("cross" in member for member in members)
     assert not list(faults(path, X[-20:], y[-20:]))
     for change, mutant in mutants(members, rng):
         if rng.random() > SHARE:
@@ -163,4 +171,4 @@ def test_a_changed_file_is_refused_or_works_throughout(tmp_path, name):
             for member, content in mutant.items():
                 archive.writestr(member, content)
         found += [(change, *fault) for fault in faults(path, X[-20:], y[-20:])]
-    assert not found
+    assert not found, "\n".join(map(repr, found))
