@@ -2,6 +2,7 @@ import gc
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
 import dask.dataframe as dd
@@ -47,6 +48,20 @@ def test_the_model_is_that_of_one_machine(case, rows, spread, assert_same):
     expected = clone(model).fit(rows["X"], rows[target], **given)
     given = {name: spread(value) for name, value in given.items()}
     assert_same(clone(model).fit(spread(rows["X"]), spread(rows[target]), **given), expected)
+
+
+@pytest.mark.parametrize("case", ["quantiles", "samme"])
+def test_a_worker_may_have_no_row_of_any_weight(case, rows, spread, assert_same):
+    model, target, *_ = CASES[case]
+    X, y, weights = rows["X"], rows[target], 1.0 * (np.arange(len(rows["X"])) >= 50)
+    expected = clone(model).fit(X, y, weights)
+    assert_same(clone(model).fit(spread(X, [50], 2), y, weights), expected)
+
+
+def test_two_fits_can_share_the_workers(rows, spread, assert_same):
+    X, y, model = spread(rows["X"]), rows["y"], CASES["line search"][0]
+    with ThreadPoolExecutor(2) as pool:
+        assert_same(*pool.map(lambda own: own.fit(X, y), [clone(model), clone(model)]))
 
 
 @pytest.mark.parametrize("n_workers", [1, 2])

@@ -13,7 +13,7 @@ from stagewise.cluster.parts import known_lengths, parts_of, recut, rows_of
 from stagewise.data.readers import is_dask
 
 _CHECK_SECONDS = 0.2
-_SECONDS_WITHOUT_WORKERS = 20
+_SECONDS_WITHOUT_WORKERS = 30
 _LOST = "a worker was lost with rows that Dask cannot compute again, such as scattered ones"
 
 

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
 from stagewise.data.column import Array
 from stagewise.sharing import ALONE, Share
+from stagewise.sharing.caching import cached_property
 
 MAX_CHANNELS = 8
 FOLDS = 8

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from stagewise.losses.objective import Objective
 from stagewise.losses.rows import Floats
 from stagewise.native.team import Team
 from stagewise.sharing import ALONE, Share
+from stagewise.sharing.caching import cached_property
 from stagewise.sharing.selection import weighted_quantiles
 
 if TYPE_CHECKING:

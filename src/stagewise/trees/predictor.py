@@ -125,7 +125,7 @@ def leaves_in_turn(
     ensemble: Ensemble, features: Features, n_rows: int, n_jobs: Any
 ) -> Iterator[NDArray[np.uint16]]:
     """The rows' leaves, one tree after another."""
-    step = max(32, _LEAVES_AT_ONCE // n_rows)
+    step = max(32, _LEAVES_AT_ONCE // max(n_rows, 1))
     for first in range(0, len(ensemble.trees), step):
         yield from Predictor(ensemble.part(first, first + step)).leaves(features, n_rows, n_jobs)
 

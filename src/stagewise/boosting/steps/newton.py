@@ -1,7 +1,6 @@
 """Newton steps: each leaf minimises the loss's quadratic approximation."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from stagewise.boosting.shard import Cells, Floats, Rule
 from stagewise.boosting.steps.line_search import Line, Pace
 from stagewise.losses.objective import Objective
 from stagewise.native.team import Team
+from stagewise.sharing.caching import cached_property
 
 
 class Newton:
