@@ -33,6 +33,8 @@ def test_case_holds(family, case, tmp_path, monkeypatch, many_cores):
     # Left to themselves, such small tables would get one thread.
     monkeypatch.setattr("stagewise.boosting.preparation._CELLS_PER_THREAD", 1)
     monkeypatch.setattr("stagewise.trees.predictor._WORK_PER_THREAD", 1)
+    if family == "automatic" and not os.environ.get("STAGEWISE_THOROUGH"):
+        pytest.skip("slow; set STAGEWISE_THOROUGH=1")
     *estimators, rounds = FAMILIES[family]
     factories = [partial(each, n_estimators=rounds, n_jobs=2) for each in estimators]
     monkeypatch.chdir(tmp_path)

@@ -1,6 +1,6 @@
 """Change every part of a model file in turn, with checksums that match, and use what loads.
 
-A seeded sample of the changes runs by default, and all of them with STAGEWISE_MUTATION_SHARE=1.
+A seeded sample of the changes runs by default, and all of them with STAGEWISE_THOROUGH=1.
 """
 
 import copy
@@ -50,7 +50,7 @@ MODELS = {
 }
 HEADER = "stagewise.json"
 ODD_FIELDS = [None, True, -1, 0, 2**70, 0.5, float("nan"), "text", [], [1], {}]
-SHARE = float(os.environ.get("STAGEWISE_MUTATION_SHARE", "0.04"))
+SHARE = 1.0 if os.environ.get("STAGEWISE_THOROUGH") else 0.04
 
 
 def saved_members(name, path):
