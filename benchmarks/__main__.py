@@ -11,6 +11,7 @@ from benchmarks.libraries import LIBRARIES, OURS, THREADS
 DEFAULTS = {
     "fit": (list(LIBRARIES), 2),
     "predict": (list(LIBRARIES), 3),
+    "record": (list(LIBRARIES), 3),
     "explain": ([OURS, "lightgbm", "xgboost", "catboost"], 1),
     "scale": ([OURS], 2),
     "growth": ([OURS], 1),

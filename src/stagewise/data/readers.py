@@ -62,7 +62,7 @@ def read_as(column: Column, kind: Kind) -> Column:
     """The column without codes, if it holds this kind of value or text that spells it."""
     if column.kind in ("text", "mixed"):
         levels, codes = column.coded()
-        parsed = object_array(_parse(level, kind) for level in levels)
+        parsed = object_array(parse_as(level, kind) for level in levels)
         column = read_objects(parsed).as_levels_of(codes)
     column = column.spread()
     if column.kind == kind or (kind, column.kind) == ("number", "boolean"):
@@ -81,7 +81,8 @@ _PARSERS: dict[Kind, tuple[Callable[[str], Any], ...]] = {
 }
 
 
-def _parse(value: Any, kind: Kind) -> Any:
+def parse_as(value: Any, kind: Kind) -> Any:
+    """A value of this kind as it is, or the one that a text spells."""
     found = kind_of(value)
     if found == kind or (kind, found) == ("number", "boolean"):
         return value

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.data import Features, Schema
+from stagewise.data.derived.few import Derivation
 from stagewise.data.derived.ramps import NO_RAMPS
 from stagewise.explanation.paths import Paths
 from stagewise.explanation.plan import Plan
 from stagewise.explanation.shapley import LANES
 from stagewise.trees.ensemble import Ensemble
+from stagewise.trees.few_rows import FewRows
 from stagewise.trees.forest import Forest
 from stagewise.trees.predictor import Predictor
 
@@ -33,6 +35,7 @@ class Explainer:
         # What the trees add to each score when nothing is known, and each ramp's slope then.
         self.mean_scores, self._mean_slopes = np.split(means, [len(ensemble.base)])
         self._idle_plans: list[Plan] = []
+        self._few_sums: FewRows | None = None
 
     def by_column(self, features: Features, n_rows: int, schema: Schema, n_jobs: Any) -> Floats:
         """Each input column's part in each score, as (row, column, output)."""
@@ -76,9 +79,11 @@ class Explainer:
     def _slopes(self, features: Features, n_rows: int, n_jobs: Any) -> Floats:
         """The sum of the trees' slopes, as (ramp, row)."""
         if n_rows <= LANES and isinstance(features, list):
-            few = self._leaf_sums.score_few(np.concatenate(features, axis=1))
-            if few is not None:
-                return few.T[1:]
+            rows = np.concatenate(features, axis=1)
+            if self._few_sums is None:
+                self._few_sums = FewRows(self._leaf_sums, Derivation.none(rows.shape[1]))
+            if n_rows <= self._few_sums.most_rows:
+                return self._few_sums.score(rows).T[1:]
         sums = np.zeros((1 + len(self._ensemble.ramps), n_rows))
         self._leaf_sums.add_scores(features, sums, n_jobs)
         return sums[1:]

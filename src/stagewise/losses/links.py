@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.native.bundle import Bundle
-from stagewise.native.jit import entry
+from stagewise.native.jit import entry, inlined
 from stagewise.native.maths import exp
 
 Link = Callable[[NDArray[np.float64]], NDArray[np.float64]]
@@ -20,12 +20,17 @@ class _Shares(Bundle):
     by_class: NDArray[np.float64]  # The second class's scores on the way in.
 
 
+@inlined
+def both_shares(log_odds: float) -> tuple[float, float]:
+    odds = exp(log_odds)
+    return 1.0 / (1.0 + odds), odds / (1.0 + odds)
+
+
 @entry
 def _share_out(shares: _Shares) -> None:
     first, second = shares.by_class[0], shares.by_class[1]
     for row in range(len(first)):
-        odds = exp(second[row])
-        first[row], second[row] = 1.0 / (1.0 + odds), odds / (1.0 + odds)
+        first[row], second[row] = both_shares(second[row])
 
 
 def logistic(scores: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -38,7 +43,9 @@ def logistic(scores: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def softmax(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     shares = np.exp(scores - scores.max(axis=1, keepdims=True))
-    shares /= shares.sum(axis=1, keepdims=True)
+    # `sum` takes adjacent values in another order, which would change a lone row's last bits.
+    totals = shares.cumsum(axis=1)[:, -1] if shares.flags.c_contiguous else shares.sum(axis=1)
+    shares /= totals[:, None]
     return shares  # type: ignore[no-any-return]
 
 
@@ -58,6 +65,8 @@ LINKS: dict[str, Link] = {
     "half_logistic": lambda scores: logistic(2 * scores),
     "half_softmax": lambda scores: softmax(2 * scores),
 }
+# The links that give two classes' shares, with the log odds as a multiple of the score.
+SHARPNESS = {"logistic": 1.0, "half_logistic": 2.0}
 
 
 def apply_link(link: str | Link, scores: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -4,7 +4,7 @@ import copy
 import numbers
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from stagewise.boosting.foreign import Committee
 from stagewise.boosting.preparation import predictor_for
 from stagewise.cluster import collecting, per_partition
 from stagewise.data import Features, Schema, as_numbers, as_table
+from stagewise.data.record import record_table
 from stagewise.data.stored import StoredTable
 from stagewise.losses.links import apply_link
 from stagewise.model.inspection import Tree, importances, nodes_frame
@@ -161,19 +162,31 @@ class Model:
     def _scores(self, X: Any, offset: Any, n_rounds: int | None) -> NDArray[np.float64]:
         """Raw scores as (row, output)."""
         state = self._fitted
+        if offset is None and n_rounds is None and is_small(X, state.schema):
+            few_rows = state.few_rows
+            if few_rows and len(X) <= few_rows.most_rows:
+                return few_rows.score(X)
         if offset is None and isinstance(X, StoredTable):
             return np.concatenate([self._scores(piece, None, n_rounds) for piece in X.pieces()])
-        if n_rounds is not None:
+        if n_rounds is None:
+            predictor = state.predictor
+        else:
             predictor = predictor_for(state.ensemble.first_rounds(self._round_count(n_rounds)))
-        elif isinstance(predictor := state.predictor, Predictor) and offset is None:
-            is_simple = is_small_and_plain(X, state.schema) and not state.has_offset
-            scores = predictor.score_few(X) if is_simple else None
-            if scores is not None:
-                return scores
         features, n_rows = self._encode(X)
         scores = self._start(n_rows, offset)
         predictor.add_scores(features, scores, self.n_jobs)
         return scores.T
+
+    def _record_scores(self, record: Mapping[str, Any], offset: Any) -> list[float]:
+        state = self._fitted
+        if state.records and not (offset is None and state.has_offset):
+            scores = state.records.score(record, offset)
+            if scores is not None:
+                return scores
+        if not isinstance(offset, numbers.Real | None):
+            offset = [offset]
+        table = record_table(record, state.column_names)
+        return self._scores(table, offset, None)[0].tolist()  # type: ignore[no-any-return]
 
     @collecting
     def _scored(self, X: Any, offset: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
@@ -200,13 +213,17 @@ def as_offset(offset: Any, name: str, n_rows: int, n_outputs: int) -> NDArray[np
     )
 
 
-def is_small_and_plain(X: Any, schema: Schema) -> bool:
+def is_small(X: Any, schema: Schema) -> bool:
+    """Whether X is a few rows of numbers, with the right columns."""
     return (
         type(X) is np.ndarray
         and X.ndim == 2
         and 0 < len(X) <= _FEW_ROWS
         and X.shape[1] == schema.n_columns
         and X.dtype.kind in "fiub"
-        and schema.is_plain
-        and schema.n_features == schema.n_columns
     )
+
+
+def is_small_and_plain(X: Any, schema: Schema) -> bool:
+    """Whether, besides, its columns are the features."""
+    return is_small(X, schema) and schema.is_plain and schema.n_features == schema.n_columns

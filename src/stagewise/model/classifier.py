@@ -1,6 +1,6 @@
 """A fitted model of classes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from stagewise.cluster import per_partition
 from stagewise.data import as_weights, label_codes
 from stagewise.losses.links import identity
+from stagewise.model.base import is_small
 from stagewise.model.certifying import Certifying, predicted_codes
 from stagewise.model.conformal import ConformalSets
 from stagewise.model.explaining import Explaining
@@ -31,7 +32,33 @@ class Classifier(Certifying, ConformalSets, Explaining, Reporting):
         self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
     ) -> NDArray[np.float64]:
         """Probabilities as (row, class), in the order of `classes_`."""
+        state = self._fitted
+        if offset is None and n_rounds is None and is_small(X, state.schema):
+            few_rows = state.few_rows
+            if few_rows and len(X) <= few_rows.most_shares:
+                return few_rows.score(X, as_shares=True)
         return self._link(self._scores(X, offset, n_rounds))
+
+    def predict_one(self, record: Mapping[str, Any], *, offset: ArrayLike | None = None) -> Any:
+        """The likeliest label for a dict of column names and values, such as JSON gives."""
+        scores = self._record_scores(record, offset)
+        code = scores[0] >= 0 if len(scores) == 1 else scores.index(max(scores))
+        return self._state.labels[code]
+
+    def predict_proba_one(
+        self, record: Mapping[str, Any], *, offset: ArrayLike | None = None
+    ) -> dict[Any, float]:
+        """Each label's probability for one record."""
+        state, shares = self._fitted, None
+        if (
+            state.records
+            and state.records.gives_shares
+            and (offset is not None or not state.has_offset)
+        ):
+            shares = state.records.score(record, offset, as_shares=True)
+        if shares is None:
+            shares = self._link(np.array([self._record_scores(record, offset)]))[0].tolist()
+        return dict(zip(state.labels, shares, strict=True))
 
     @per_partition
     def predict_log_proba(

@@ -1,6 +1,6 @@
 """A fitted model of numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,13 @@ class _Numeric(Explaining, Reporting):
     ) -> NDArray[np.float64]:
         """The prediction for each row."""
         return self._link(self._scores(X, offset, n_rounds))
+
+    def predict_one(self, record: Mapping[str, Any], *, offset: ArrayLike | None = None) -> Any:
+        """The prediction for a dict of column names and values: a float, or a list of several."""
+        scores = self._record_scores(record, offset)
+        if self._state.link == "identity":
+            return scores[0] if len(scores) == 1 else scores
+        return self._link(np.array([scores]))[0].tolist()
 
     def staged_predict(
         self, X: Any, *, offset: ArrayLike | None = None

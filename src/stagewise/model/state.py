@@ -13,10 +13,14 @@ from stagewise.boosting.foreign import Committee
 from stagewise.boosting.preparation import predictor_for
 from stagewise.boosting.recipe import Fit
 from stagewise.data import Schema
+from stagewise.data.derived.few import Derivation
+from stagewise.data.derived.schema import DerivedSchema
 from stagewise.explanation import Explainer
 from stagewise.guarantees import Evidence
-from stagewise.losses.links import Link
+from stagewise.losses.links import SHARPNESS, Link
+from stagewise.model.records import RecordScorer
 from stagewise.trees.ensemble import Ensemble
+from stagewise.trees.few_rows import FewRows
 from stagewise.trees.predictor import Predictor
 
 
@@ -48,6 +52,38 @@ class State:
     @cached_property
     def predictor(self) -> Predictor | Committee:
         return predictor_for(self.ensemble)
+
+    @cached_property
+    def few_rows(self) -> FewRows | None:
+        """The short cut for small numeric arrays, if the model has one."""
+        own = self.schema.own if isinstance(self.schema, DerivedSchema) else self.schema
+        if not (self._summing and own.is_plain) or self.has_offset:
+            return None
+        derivation = Derivation(self.schema, np.arange(own.n_columns), {})
+        return FewRows(self._summing, derivation, self._sharpness)
+
+    @cached_property
+    def records(self) -> RecordScorer | None:
+        """The short cut for records, if the model has one."""
+        names = self.column_names
+        if not self._summing or len(set(names)) < len(names):
+            return None
+        return RecordScorer(self.schema, names, self._summing, self._sharpness)
+
+    @property
+    def _summing(self) -> Predictor | None:
+        is_median = self.adaboost is not None and self.classes is None
+        return self.predictor if isinstance(self.predictor, Predictor) and not is_median else None
+
+    @property
+    def _sharpness(self) -> float:
+        return SHARPNESS.get(self.link, 0.0) if isinstance(self.link, str) else 0.0
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        """The classes in Python's own types, where those can hold them."""
+        assert self.classes is not None
+        return list(self.classes if self.classes.dtype.kind in "mM" else self.classes.tolist())
 
     @cached_property
     def column_names(self) -> list[str]:

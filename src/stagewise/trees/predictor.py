@@ -1,6 +1,6 @@
 """Add up an ensemble's trees for new rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +20,6 @@ _WORK_PER_THREAD = 1 << 19  # Rows times trees and features: about half a millis
 _WORK_PER_PIECE = 1 << 34  # Rows times nodes: about a tenth of a second.
 _DENSE_CELLS = 1 << 22  # How much of a sparse matrix is made dense at a time.
 _LEAVES_AT_ONCE = 1 << 25
-_FEW_ROWS_CELLS = 1 << 12
 
 
 class Predictor:
@@ -28,7 +27,7 @@ class Predictor:
 
     def __init__(self, ensemble: Ensemble) -> None:
         self._ensemble, self._forest = ensemble, Forest.of(ensemble)
-        self._idle_few_rows: list[tuple[Any, ...]] = []
+        self.base = ensemble.base.copy()
 
     def add_scores(self, features: Features, scores: NDArray[np.float64], n_jobs: Any) -> None:
         """Add the trees, in order, to `scores` of shape (output, row)."""
@@ -64,23 +63,12 @@ class Predictor:
             if tree[-1]:
                 yield
 
-    def score_few(self, rows: NDArray[Any]) -> NDArray[np.float64] | None:
-        """Scores as (row, output) for a small array, with no set-up; None if it is too large."""
-        n_rows = len(rows)
-        try:
-            kit = self._idle_few_rows.pop()  # One atomic step, so no lock can be left held.
-        except IndexError:
-            kit = self._few_rows_kit(rows.shape[1])
-        buffer, scores, row_range, walk = kit
-        result = None
-        if n_rows <= len(buffer):
-            buffer[:n_rows], row_range[1] = rows, n_rows
-            own = scores[:n_rows]
-            own[:] = self._ensemble.base
-            walk(0, 0)
-            result = own.copy()
-        self._idle_few_rows.append(kit)
-        return result
+    def walk_over(self, places: NDArray[np.int64], scores: NDArray[np.float64]) -> Walk:
+        """One thread's work of adding to `scores`, given where every feature lies."""
+        values, outputs, wide = self._entries
+        work = Walk.of(self._forest, values, outputs, wide.for_threads(1), scores)
+        work.places[:] = places[self._used(wide)]
+        return work
 
     @cached_property
     def _entries(self) -> tuple[NDArray[np.float64], NDArray[np.int64], WideSums]:
@@ -88,14 +76,6 @@ class Predictor:
         leaves = ensemble.first_leaves[forest.entry_trees] + forest.entry_leaves
         outputs = ensemble.leaves["output"][leaves].astype(np.int64)
         return ensemble.contributions[leaves, 0], outputs, WideSums.of(ensemble, leaves)
-
-    def _few_rows_kit(self, n_features: int) -> tuple[Any, Any, Any, Callable[..., None]]:
-        buffer = np.empty((min(BLOCK, 1 + _FEW_ROWS_CELLS // n_features), n_features))
-        scores = np.empty((len(self._ensemble.base), len(buffer)))
-        values, outputs, wide = self._entries
-        work = Walk.of(self._forest, values, outputs, wide.for_threads(1), scores)
-        work.places[:] = locate_columns([buffer])[self._used(wide)]
-        return buffer, scores.T, work.row_range, walk_rows.bind(work)
 
     def _used(self, wide: WideSums) -> NDArray[np.int64]:
         return np.append(self._forest.features, wide.ramps["feature"])

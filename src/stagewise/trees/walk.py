@@ -76,10 +76,7 @@ def walk_rows(work: Walk, task: int, worker: int) -> None:
         n_rows, first_row = min(BLOCK, end - start), work.row_range[0] + start
         floats, integers = work.floats[worker][:n_rows], work.integers[worker]
         code_rows(work.forest, work.places, start, floats, integers, lines)
-        if n_rows == 1 and not len(work.labels):
-            _walk_one(work, worker, first_row)
-        else:
-            _walk_block(work, worker, first_row, n_rows)
+        _walk_block(work, worker, first_row, n_rows)
         if work.wide.width:
             places = work.places[n_lists:]
             finish_wide(work.wide, worker, places, start, floats, work.scores, first_row)
@@ -106,20 +103,6 @@ def code_rows(
 @inlined
 def _next_node(node: Any, lines: Any, row: int) -> Any:
     return node.left + (lines[node.line, row] > node.last_left) * (node.right - node.left)
-
-
-@inlined
-def _walk_one(work: Walk, worker: int, row: int) -> None:
-    lines = work.lines[worker]
-    for number in range(len(work.forest.trees)):
-        tree, at = work.forest.trees[number], 0
-        for _ in range(tree.depth):
-            at = _next_node(work.forest.nodes[tree.first_node + at], lines, 0)
-        reached = tree.first_entry + at - tree.n_splits
-        if work.wide.width and work.wide.is_wide[number]:
-            add_wide_leaf(work.wide, worker, 0, reached)
-        else:
-            work.scores[work.outputs[reached], row] += work.values[reached]
 
 
 @inlined

@@ -13,7 +13,7 @@ from stagewise.native.lanes import load, store
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.forest import BLOCK, TOGETHER
 
-_LANES = 8
+WIDE_LANES = 8
 
 
 class WideSums(Bundle):
@@ -33,9 +33,9 @@ class WideSums(Bundle):
         contributions, sums = ensemble.contributions, cls.none(len(ensemble.trees))
         if (width := contributions.shape[1]) == 1:
             return sums
-        values = aligned_zeros((len(entry_leaves), width + -width % _LANES), np.float64)
+        values = aligned_zeros((len(entry_leaves), width + -width % WIDE_LANES), np.float64)
         values[:, :width] = contributions[entry_leaves]
-        return cls(Constant(_LANES), values, ensemble.is_wide, ensemble.ramps.copy(), sums.sums)
+        return cls(Constant(WIDE_LANES), values, ensemble.is_wide, ensemble.ramps.copy(), sums.sums)
 
     def for_threads(self, n_threads: int) -> "WideSums":
         sums = aligned_zeros((n_threads, BLOCK, self.values.shape[1]), np.float64)
@@ -45,8 +45,8 @@ class WideSums(Bundle):
 @inlined
 def add_wide_leaf(wide: WideSums, worker: int, row: int, entry: int) -> None:
     sums, values = wide.sums[worker, row], wide.values[entry]
-    for start in range(0, len(sums), _LANES):
-        store(sums, start, load(sums, start, _LANES) + load(values, start, _LANES))
+    for start in range(0, len(sums), WIDE_LANES):
+        store(sums, start, load(sums, start, WIDE_LANES) + load(values, start, WIDE_LANES))
 
 
 @inlined
@@ -59,10 +59,12 @@ def add_wide_trees(wide: WideSums, worker: int, firsts: Any, keys: Any, n_rows: 
         return
     for row in range(n_rows):
         sums = wide.sums[worker, row]
-        for start in range(0, len(sums), _LANES):
-            total = load(sums, start, _LANES)
+        for start in range(0, len(sums), WIDE_LANES):
+            total = load(sums, start, WIDE_LANES)
             for tree in range(TOGETHER):
-                total += load(wide.values[firsts[tree] + keys[tree * BLOCK + row]], start, _LANES)
+                total += load(
+                    wide.values[firsts[tree] + keys[tree * BLOCK + row]], start, WIDE_LANES
+                )
             store(sums, start, total)
 
 

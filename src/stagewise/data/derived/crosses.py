@@ -63,11 +63,12 @@ class Cross:
         """The features, as (feature, row)."""
         codes = combine(self.keys, levels)
         lines = np.empty((len(self.values), len(codes)), np.float32)
-        _look_up(_Looking(*self._table, codes, lines))
+        _look_up(_Looking(*self.table, codes, lines))
         return lines
 
     @cached_property
-    def _table(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    def table(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        """The hash table of the cells, and the values by its numbers."""
         return number_cells(self.cells, len(self.cells))[2], np.pad(self.values, ((0, 0), (1, 0)))
 
     def to_state(self) -> State:

@@ -57,10 +57,13 @@ class Formulas:
         """The sums and then the pairs, as (feature, row)."""
         lines = np.empty((len(self), len(blocks[0])), np.float32)
         if len(self):
-            places = locate_columns(blocks)[self.ramps["feature"]]
-            chunks = np.empty((len(self.ramps) + 1, _CHUNK))
-            evaluate(Evaluating(self.ramps, self.weights, self.pairs, places, chunks, lines))
+            evaluate(self.evaluating(locate_columns(blocks), lines), lines.shape[1], 0)
         return lines
+
+    def evaluating(self, places: NDArray[np.int64], lines: NDArray[np.float32]) -> Evaluating:
+        """The work of filling `lines` from the features at `places`."""
+        places, chunks = places[self.ramps["feature"]], np.empty((len(self.ramps) + 1, _CHUNK))
+        return Evaluating(self.ramps, self.weights, self.pairs, places, chunks, lines)
 
     @property
     def shares(self) -> NDArray[np.float64]:
@@ -95,8 +98,9 @@ class Formulas:
 
 
 @entry
-def evaluate(work: Evaluating) -> None:
-    ramps, chunks, n_sums, n_rows = work.ramps, work.chunks, len(work.weights), len(work.lines[0])
+def evaluate(work: Evaluating, n_rows: int, _: int) -> None:
+    """Takes two integers, as a task does, so that kernels can call it by address."""
+    ramps, chunks, n_sums = work.ramps, work.chunks, len(work.weights)
     for start in range(0, n_rows, _CHUNK):
         result: Any = chunks[len(ramps)][: min(_CHUNK, n_rows - start)]
         for ramp in range(len(ramps)):

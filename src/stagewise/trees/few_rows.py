@@ -1,0 +1,110 @@
+"""Score a few rows in one compiled call, in memory that is kept for the next call."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stagewise.data.derived.few import Derivation, Deriving, derive
+from stagewise.losses.links import both_shares
+from stagewise.native.bundle import Bundle
+from stagewise.native.jit import entry, inlined
+from stagewise.trees.forest import BLOCK
+from stagewise.trees.lone_walk import LoneWalk, walk_alone
+from stagewise.trees.predictor import Predictor
+from stagewise.trees.walk import Walk, walk_rows
+
+_MOST_CELLS = 1 << 12
+_MOST_ALONE = 8  # More rows are quicker as a block.
+
+
+class _Scoring(Bundle):
+    deriving: Deriving
+    walk: Walk
+    lone: LoneWalk
+    base: NDArray[np.float64]
+    offset: NDArray[np.float64]  # One cell, for every score.
+    sharpness: float
+    shares: NDArray[np.float64]  # (row, class), for rows that are walked alone.
+
+
+class Kit:
+    """One thread's memory: fill `cells`, call `score(n_rows)` or `score_block`, read `scores`."""
+
+    def __init__(self, work: _Scoring) -> None:
+        self._work = work
+        self.cells, self.scores, self.shares = work.deriving.cells, work.walk.scores.T, work.shares
+        # For one row, the buffer protocol is quicker than NumPy's indexing.
+        self.offset, self.first_cells = work.offset.data, self.cells[0].data
+        self.first_scores, self.first_shares = self.scores[0].data, self.shares[0].data
+
+    @cached_property
+    def score(self) -> Callable[..., None]:
+        return _score_alone.bind(self._work)
+
+    def score_block(self, n_rows: int) -> None:
+        _start_block(self._work, n_rows)
+        walk_rows(self._work.walk, 0, 0)
+
+
+class FewRows:
+    """Safe to share between threads, each of which takes a kit from `idle` and puts it back.
+
+    Popping and appending are single steps, so no lock can be left held. With a `sharpness`, kits
+    also hold the two classes' probabilities, whose log odds are that multiple of the score.
+    """
+
+    def __init__(
+        self, predictor: Predictor, derivation: Derivation, sharpness: float = 0.0, n_rows: int = 0
+    ) -> None:
+        self._predictor, self._derivation, self._sharpness = predictor, derivation, sharpness
+        self.most_rows = n_rows or min(BLOCK // 2, 1 + _MOST_CELLS // derivation.n_cells)
+        self.most_shares = min(_MOST_ALONE, self.most_rows) if sharpness else 0
+        self.idle: list[Kit] = []
+        self._lone: LoneWalk | None = None
+
+    def new_kit(self) -> Kit:
+        deriving, base = self._derivation.for_rows(self.most_rows), self._predictor.base
+        walk = self._predictor.walk_over(deriving.places, np.zeros((len(base), self.most_rows)))
+        self._lone = self._lone or LoneWalk.of(walk)
+        lone, shares = self._lone.for_another_thread(), np.zeros((_MOST_ALONE, 2))
+        return Kit(_Scoring(deriving, walk, lone, base, np.zeros(1), self._sharpness, shares))
+
+    def score(self, rows: NDArray[Any], as_shares: bool = False) -> NDArray[np.float64]:
+        """The scores of at most `most_rows`, as (row, output), or the shares of `most_shares`."""
+        try:
+            kit = self.idle.pop()
+        except IndexError:
+            kit = self.new_kit()
+        n_rows = len(rows)
+        kit.cells[:n_rows] = rows
+        (kit.score if n_rows <= _MOST_ALONE else kit.score_block)(n_rows)
+        result = (kit.shares if as_shares else kit.scores)[:n_rows].copy()
+        self.idle.append(kit)
+        return result
+
+
+@inlined
+def _start(work: _Scoring, n_rows: int) -> None:
+    derive(work.deriving, n_rows)
+    for output in range(len(work.base)):
+        for row in range(n_rows):
+            work.walk.scores[output, row] = work.base[output] + work.offset[0]
+
+
+@entry
+def _start_block(work: _Scoring, n_rows: int) -> None:
+    work.walk.row_range[1] = n_rows
+    _start(work, n_rows)
+
+
+@entry
+def _score_alone(work: _Scoring, n_rows: int) -> None:
+    _start(work, n_rows)
+    for row in range(n_rows):
+        walk_alone(work.lone, work.walk, row)
+        if work.sharpness:
+            log_odds = work.sharpness * work.walk.scores[0, row]
+            work.shares[row, 0], work.shares[row, 1] = both_shares(log_odds)
