@@ -35,6 +35,7 @@ from stagewise.data.target_statistics import Evidence
 Rows = NDArray[np.intp]
 _FEW_VALUES = 32
 _RARE_SHARE = 0.1  # With more of its rows in small levels, a column gets statistics by queue.
+_NEARLY_EXPLAINED = 0.8  # Beyond this, the noise in a cross outweighs what there is left to find.
 _MOST_KEYS, _MOST_NUMBERS = 10, 8
 
 
@@ -101,6 +102,7 @@ class Views:
             pairs = find_pairs(probe, numbers, effort.most_pairs, team)
             usable = [feature for feature in ranked if feature not in self._replaced]
             mixtures = find_mixtures(probe, usable, team)
+        keys = keys if probe.explained < _NEARLY_EXPLAINED else []
         sampled = {key: self._levels_of(key)[sample] for key in keys}
         most = effort.most_crosses // len(probe.hardest()[0])
         # A score grows with the root of the rows, so a sample needs less.

@@ -27,7 +27,9 @@ from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
 
 Split = tuple[Rows, Rows]
-_HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.15, 10, 30_000
+_HELD_OUT_SHARE = 0.15
+_FEWEST_HELD_OUT, _USUAL_HELD_OUT, _MOST_HELD_OUT = 10, 100, 30_000
+_LONG_RUN = 200  # Beyond this many rounds, patience grows with them.
 _OVERRUN = 1.4  # Averaging takes away some of the members' variance, so each can go further.
 
 
@@ -46,8 +48,10 @@ def fit_automatically(
         plan = Plan(freedom, loss, len(base), rows.table.n_rows)
         splits = [] if validation else _splits(rows, loss, recipe.trees.seed, plan.n_splits)
         if validation or splits:
-            patience = int(freedom.given.get("patience", freedom.effort.patience))
-            watch = replace(descent.watch, patience=patience, tolerance=TOLERANCE, overrun=_OVERRUN)
+            watch = replace(descent.watch, tolerance=TOLERANCE, overrun=_OVERRUN)
+            if "patience" not in freedom.given:
+                patience = freedom.effort.patience
+                watch = replace(watch, patience=patience, patience_share=patience / _LONG_RUN)
             blender = _Blender(freedom, plan, replace(descent, watch=watch), loss, base, rows)
             return blender.fit(splits, validation, callbacks, display)
     if "time_limit" in freedom.given:
@@ -60,13 +64,14 @@ def fit_automatically(
 
 def _splits(rows: Dataset, loss: Loss, seed: int, count: int) -> list[Split]:
     n_rows, classes = rows.table.n_rows, loss.strata(rows.targets)
-    share, outcomes = min(K.get("held", _HELD_OUT_SHARE), _MOST_HELD_OUT / n_rows), rows.targets
+    share = min(max(_HELD_OUT_SHARE, min(0.25, _USUAL_HELD_OUT / n_rows)), _MOST_HELD_OUT / n_rows)
+    outcomes = rows.targets if classes is None else classes
     splits = (hold_out(n_rows, share, seed + turn, classes, rows.groups) for turn in range(count))
     return [
         (kept, held)
         for kept, held in splits
         if len(held) >= _FEWEST_HELD_OUT
-        and np.ptp((outcomes if classes is None else classes)[held])
+        and np.ptp(outcomes[held])
     ]
 
 
@@ -120,7 +125,7 @@ class _Blender:
 
         if is_replayed:
             # The held-out rows will bear a little more fitting.
-            growth = K.get("boost", rows.table.n_rows / len(splits[0][0]))
+            growth = rows.table.n_rows / len(splits[0][0])
             growth = 1.0 if "learning_rate" in self._freedom.given else growth
             ensemble = replace(trial.ensemble, base=self._base).scaled(growth)
             ensemble, losses = replay(

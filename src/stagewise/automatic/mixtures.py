@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.automatic.knobs import K
 from stagewise.automatic.probe import Probe
 from stagewise.boosting.shard import Floats
 from stagewise.data.derived.formulas import Formulas
@@ -59,7 +58,7 @@ def _ridge_scores(probe: Probe, lines: Floats, products: Floats) -> Floats:
     pulls = -probe.first_gradients[:, :_ROWS]
     pulls = pulls[
         np.argsort(-np.round(np.abs(pulls).mean(1), 6), kind="stable")[
-            : K.get("nscores", _MOST_SCORES)
+            : _MOST_SCORES
         ]
     ]
     ridge = (10 + products[0, 0] / 1000) * np.eye(len(lines))
@@ -76,12 +75,12 @@ def _contrasts(probe: Probe, products: Floats) -> Floats:
     firsts, seconds = np.triu_indices(n_classes, 1)
     confused = np.round(confusion + confusion.T, 6)[firsts, seconds]
     chosen = np.argsort(-confused, kind="stable")[
-        : min(2 * n_classes, K.get("ncontr", _MOST_CONTRASTS))
+        : min(2 * n_classes, _MOST_CONTRASTS)
     ]
     a, b = firsts[chosen], seconds[chosen]
     # A small class's covariance is mostly noise.
     ridge = (
-        K.get("freg", 0.05) + len(means[0]) / np.maximum(np.minimum(sizes[a], sizes[b]), 1.0) ** 2
+        0.05 + len(means[0]) / np.maximum(np.minimum(sizes[a], sizes[b]), 1.0) ** 2
     )
     within = covariances[a] + covariances[b] + ridge[:, None, None] * np.eye(len(means[0]))
     return np.linalg.solve(within, (means[a] - means[b])[:, :, None])[:, :, 0]

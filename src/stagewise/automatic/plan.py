@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from stagewise.automatic.clock import Clock
 from stagewise.automatic.effort import Effort, Member
-from stagewise.automatic.knobs import K
 from stagewise.boosting.recipe import Recipe
 from stagewise.boosting.wide_shard import WideLeaves
 from stagewise.losses import Loss, Softmax
 
 _DEEPEST_SYMMETRIC = 8
+_ROWS_PER_LEAF, _ROWS_PER_BIN = 60, 30
 _MOST_VALUES = 1 << 24  # In a member's vector leaves.
 _USUAL_ROUNDS, _HIGHEST_RATE = 200, 0.5
 # Under a time limit, the search for features may cost a fifth of the rounds that fit into it.
@@ -58,8 +58,9 @@ class Plan:
         self.can_replay = is_free and (n_outputs == 1 or self.vector_leaves is not None)
         self.trees_per_round = 1 if self.can_replay else n_outputs
         # One small held-out set says little, and a small table can afford several.
-        n_splits = int(np.clip(freedom.effort.split_rows // n_rows, freedom.effort.n_splits, 5))
-        self.n_splits = K.get("splits", n_splits) if self.can_replay else 1
+        least = freedom.effort.n_splits
+        n_splits = int(np.clip(freedom.effort.split_rows // n_rows, least, least + 2))
+        self.n_splits = n_splits if self.can_replay else 1
 
     def probe_rows(self, n_values: float) -> int:
         """How many rows the search for derived features may use; 0 for no search."""
@@ -90,6 +91,9 @@ class Plan:
 
     def recipe(self, member: Member, turn: int, ramps: NDArray[np.void]) -> Recipe:
         given, open_ones = self._freedom.given, dict(member.trees)
+        room = max(self._n_rows // _ROWS_PER_LEAF, 8)
+        for name, most in ("max_leaves", room), ("max_depth", room.bit_length()):
+            open_ones[name] = min(open_ones.get(name, 0), most)
         depth, leaves = given.get("max_depth"), given.get("max_leaves")
         if depth or leaves:
             open_ones |= {"max_depth": depth, "max_leaves": leaves}
@@ -97,12 +101,13 @@ class Plan:
         if "interactions" in given or ((depth or leaves) and is_large):
             open_ones["growth"] = open_ones["growth"].replace("symmetric", "depthwise")
         open_ones["learning_rate"] = round(member.learning_rate, 3)
-        open_ones["max_bins"] = int(np.clip(self._n_rows // K.get("rpb", 30), 32, 255))
+        # Members whose bins differ have their steps in different places, so the blend is smoother.
+        open_ones["max_bins"] = int(np.clip(self._n_rows // _ROWS_PER_BIN, 32, 255) * (1 - turn * 0.11 % 0.5))
         recipe = self._freedom.recipe_of({k: v for k, v in open_ones.items() if v} | dict(given))
         trees = replace(recipe.trees, seed=(recipe.trees.seed + turn * 0x9E3779B9) % 2**63)
         if self.vector_leaves:
             most = _MOST_VALUES // (self._n_outputs * trees.leaf_limit(self._n_rows))
-            trees = replace(trees, min_curvature=min(trees.min_curvature, K.get("vmc", 0.01)))
+            trees = replace(trees, min_curvature=min(trees.min_curvature, 0.01))
             return replace(
                 recipe,
                 n_rounds=min(recipe.n_rounds, max(most, _USUAL_ROUNDS)),

@@ -33,6 +33,7 @@ class Probe:
     gradients: Floats
     curvatures: Floats
     scores: Floats
+    explained: float  # The share of the first gradients' squares that the trees took away.
 
     @classmethod
     def run(cls, recipe: Recipe, descent: Descent, rows: Dataset) -> "Probe":
@@ -56,10 +57,13 @@ class Probe:
         gains = np.bincount(splits["feature"], splits["gain"], rows.table.n_columns)
         # Rounding keeps the order of tied features apart from the target's units.
         shares = np.round(gains / (gains.sum() or 1.0), 9).astype(np.float64)
+        unit = np.abs(first).max() or 1.0
+        before, after = (np.square(part / unit).sum() for part in (first, gradients))
         first, gradients, curvatures = (
             _tamed(part[:, : rows.table.n_rows]) for part in (first, gradients, curvatures)
         )
-        return cls(rows, blocks, shares, first, gradients, curvatures, objective.scores)
+        explained = 1 - after / (before or 1.0)
+        return cls(rows, blocks, shares, first, gradients, curvatures, objective.scores, explained)
 
     def ranked(self, is_open: NDArray[np.bool_]) -> list[int]:
         """The open features that the trees used, the most useful first."""

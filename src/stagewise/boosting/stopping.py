@@ -23,6 +23,7 @@ class Progress:
 class Watch:
     metric: Metric | None = None  # If None, the loss.
     patience: int = 50
+    patience_share: float = 0.0  # Or, if that is more, this share of the rounds so far.
     tolerance: float = 0.0  # Smaller falls in the loss, as shares of its whole fall, buy no time.
     overrun: float = 1.0  # Rounds are kept up to this multiple of the best, if they were tried.
 
@@ -54,4 +55,5 @@ class EarlyStopping:
         return figures
 
     def is_exhausted(self, n_rounds: int) -> bool:
-        return n_rounds - self._milestone_round >= self._watch.patience
+        patience = max(self._watch.patience, self._watch.patience_share * self._milestone_round)
+        return n_rounds - self._milestone_round >= patience

@@ -80,9 +80,9 @@ class Objective:
             for size, exponents, count in (own[:3], own[3:])
         ]
 
-    def all_magnitudes(self) -> NDArray[np.float64]:
-        """`magnitudes` as (output, gradient or curvature, sum or typical size)."""
-        return np.array([self.magnitudes(output) for output in range(len(self.scores))])
+    def sizes(self) -> NDArray[np.float64]:
+        """The absolute sums of all derivatives, as (output, gradient or curvature)."""
+        return np.array(self._totals[3::3]).reshape(-1, 2)
 
     def residuals(self) -> NDArray[np.float64]:
         """The negative gradients without weights, as (row, output)."""

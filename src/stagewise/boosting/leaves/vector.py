@@ -55,9 +55,10 @@ class Mixture:
         self.update = team.prepare(_mix, work, len(starts) - 1)
 
     def magnitudes(self, output: int) -> list[tuple[float, float]]:
-        sizes = self._objective.all_magnitudes()
-        weights = np.abs(self.weights), self.weights**2
-        return [(float(sizes[:, k, 0] @ weights[k]), float(sizes[:, k, 1].max())) for k in (0, 1)]
+        sizes, weights = self._objective.sizes(), np.abs(self.weights)
+        totals = float(sizes[:, 0] @ weights), float(sizes[:, 1] @ weights**2)
+        typical = self._objective.magnitudes(int(sizes[:, 0].argmax()))
+        return [(total, size) for total, (_, size) in zip(totals, typical, strict=True)]
 
 
 class VectorLeaves:
