@@ -52,7 +52,7 @@ EFFORTS: dict[str, Effort] = {
         patience=40,
         probe_rows=60_000,
         most_pairs=6,
-        most_crosses=40,
+        most_crosses=64,
         plain_rate=0.1,
     ),
     "best": Effort(
@@ -67,7 +67,7 @@ EFFORTS: dict[str, Effort] = {
         patience=60,
         probe_rows=200_000,
         most_pairs=10,
-        most_crosses=60,
+        most_crosses=96,
         plain_rate=0.03,
     ),
 }

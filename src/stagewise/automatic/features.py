@@ -197,7 +197,7 @@ class Views:
     def _choose_ramps(self, usable: list[int], sample: Rows) -> None:
         """Slopes go to the linear model's score, the two best pairs and the best features."""
         first, blocks = self._own_schema.n_features, [*self._own, self._lines.T]
-        derived = range(first, first + min(len(self._lines), len(self._mixtures) + 2))
+        derived = [*range(first, first + min(len(self._lines), len(self._mixtures) + 2))]
         ramps: list[Any] = []
         for feature in [*derived, *usable[: 4 * MOST_RAMPS]]:
             values = feature_values(blocks, feature)[sample[:8192]]

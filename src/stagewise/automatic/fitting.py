@@ -9,7 +9,6 @@ import numpy as np
 from stagewise.automatic.blending import blend
 from stagewise.automatic.choices import describe
 from stagewise.automatic.features import Rows, Views
-from stagewise.automatic.knobs import K
 from stagewise.automatic.plan import Freedom, Plan
 from stagewise.automatic.replay import Source, replay
 from stagewise.automatic.rounds import TOLERANCE, fit_rounds
@@ -70,8 +69,7 @@ def _splits(rows: Dataset, loss: Loss, seed: int, count: int) -> list[Split]:
     return [
         (kept, held)
         for kept, held in splits
-        if len(held) >= _FEWEST_HELD_OUT
-        and np.ptp(outcomes[held])
+        if len(held) >= _FEWEST_HELD_OUT and np.ptp(outcomes[held])
     ]
 
 
@@ -138,7 +136,6 @@ class _Blender:
         counts = np.bincount(trial.owners, minlength=len(trial.sources)) // plan.trees_per_round
         recipes = [source.recipe for source in trial.sources]
         chosen = list(zip(recipes, counts.tolist(), trial.weights.tolist(), strict=True))
-        K["last"] = [(c[1], round(c[2], 2)) for c in chosen], views.schema.n_features
         return Fit(
             views.schema, ensemble, history, self._loss.link, choices=describe(chosen, views.schema)
         )

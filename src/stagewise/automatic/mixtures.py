@@ -56,11 +56,7 @@ def find_mixtures(probe: Probe, features: list[int], team: Team) -> Formulas:
 
 def _ridge_scores(probe: Probe, lines: Floats, products: Floats) -> Floats:
     pulls = -probe.first_gradients[:, :_ROWS]
-    pulls = pulls[
-        np.argsort(-np.round(np.abs(pulls).mean(1), 6), kind="stable")[
-            : _MOST_SCORES
-        ]
-    ]
+    pulls = pulls[np.argsort(-np.round(np.abs(pulls).mean(1), 6), kind="stable")[:_MOST_SCORES]]
     ridge = (10 + products[0, 0] / 1000) * np.eye(len(lines))
     return np.linalg.solve(products + ridge, np.einsum("lr,kr->lk", lines, pulls))[1:].T
 
@@ -74,14 +70,10 @@ def _contrasts(probe: Probe, products: Floats) -> Floats:
     np.add.at(confusion, probe.rows.targets[:_ROWS], softmax(probe.scores[:, :_ROWS].T))
     firsts, seconds = np.triu_indices(n_classes, 1)
     confused = np.round(confusion + confusion.T, 6)[firsts, seconds]
-    chosen = np.argsort(-confused, kind="stable")[
-        : min(2 * n_classes, _MOST_CONTRASTS)
-    ]
+    chosen = np.argsort(-confused, kind="stable")[: min(2 * n_classes, _MOST_CONTRASTS)]
     a, b = firsts[chosen], seconds[chosen]
     # A small class's covariance is mostly noise.
-    ridge = (
-        0.05 + len(means[0]) / np.maximum(np.minimum(sizes[a], sizes[b]), 1.0) ** 2
-    )
+    ridge = 0.05 + len(means[0]) / np.maximum(np.minimum(sizes[a], sizes[b]), 1.0) ** 2
     within = covariances[a] + covariances[b] + ridge[:, None, None] * np.eye(len(means[0]))
     return np.linalg.solve(within, (means[a] - means[b])[:, :, None])[:, :, 0]
 

@@ -102,7 +102,9 @@ class Plan:
             open_ones["growth"] = open_ones["growth"].replace("symmetric", "depthwise")
         open_ones["learning_rate"] = round(member.learning_rate, 3)
         # Members whose bins differ have their steps in different places, so the blend is smoother.
-        open_ones["max_bins"] = int(np.clip(self._n_rows // _ROWS_PER_BIN, 32, 255) * (1 - turn * 0.11 % 0.5))
+        open_ones["max_bins"] = int(
+            np.clip(self._n_rows // _ROWS_PER_BIN, 32, 255) * (1 - turn * 0.11 % 0.5)
+        )
         recipe = self._freedom.recipe_of({k: v for k, v in open_ones.items() if v} | dict(given))
         trees = replace(recipe.trees, seed=(recipe.trees.seed + turn * 0x9E3779B9) % 2**63)
         if self.vector_leaves:

@@ -79,6 +79,7 @@ def replay(
     """The blend as one run of boosting on `rows`, and the loss after each round."""
     with team_for(rows.table, sources[0].recipe.n_jobs) as team:
         objective = objective_for(loss, blend.base, rows, team)
+        objective.skip_magnitudes()
         shard = _Replayed(sources, objective, team)
         is_guarded = loss.may_overshoot and loss.searchable
         step = Newton(

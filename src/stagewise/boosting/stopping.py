@@ -30,6 +30,7 @@ class Watch:
 
 class EarlyStopping:
     def __init__(self, objective: Objective, watch: Watch) -> None:
+        objective.skip_magnitudes()
         self._objective, self._watch, self._start = objective, watch, objective.update()
         self._best = self._milestone = math.inf, math.inf
         self.best_round = self._milestone_round = 0

@@ -11,8 +11,10 @@ from stagewise.losses.links import softmax
 from stagewise.losses.rows import BLOCK, Floats, LossRows, Results, row_by_row
 from stagewise.losses.start import Sample, minimise
 from stagewise.native.jit import entry, inlined
+from stagewise.native.lanes import load, store
 from stagewise.native.maths import exp, log
 
+_LANES = 8
 _RAREST = 1e-12  # The share given to a class whose rows all have weight zero.
 _MOST_RESCALINGS = 1000
 
@@ -114,16 +116,19 @@ def _softmax(rows: LossRows, block: int, worker: int) -> None:
     # The last class's curvatures are written last, so until then they can hold the normaliser.
     top, total = rows.values[worker], rows.curvatures[n_classes - 1][start:]
     for row in range(len(codes)):
-        top[row], total[row] = -np.inf, 0.0
-    for output in range(n_classes):
-        scores = rows.scores[output][start:]
+        top[row] = -np.inf
+    for output in range(n_classes + n_classes % 2):
+        # Writing back in place would become a masked store, which some processors do slowly.
+        scores = rows.scores[min(output, n_classes - 1)][start:]
+        before, after = (total, top) if output % 2 else (top, total)
         for row in range(len(codes)):
-            top[row] = scores[row] if scores[row] > top[row] else top[row]
+            after[row] = scores[row] if scores[row] > before[row] else before[row]
     for output in range(n_classes):
         scores, odds = rows.scores[output][start:], rows.gradients[output][start:]
         for row in range(len(codes)):
             odds[row] = exp(scores[row] - top[row])
-            total[row] += odds[row]
+        for row in range(len(codes)):
+            total[row] = total[row] + odds[row] if output else odds[row]
     for row in range(len(codes)):
         top[row] -= rows.scores[codes[row], start + row]
     for row in range(len(codes)):
@@ -131,10 +136,12 @@ def _softmax(rows: LossRows, block: int, worker: int) -> None:
         total[row] = 1.0 / total[row]
     for output in range(n_classes):
         gradients, curvatures = rows.gradients[output][start:], rows.curvatures[output][start:]
-        for row in range(len(codes)):
-            share = gradients[row] * total[row]
-            gradients[row] = share - (codes[row] == output)
-            curvatures[row] = share * (1.0 - share)
+        for row in range(0, len(codes), _LANES):  # Derivatives are padded to whole lanes.
+            share = load(gradients, row, _LANES) * load(total, row, _LANES)
+            store(gradients, row, share)
+            store(curvatures, row, share * (1.0 - share))
+    for row in range(len(codes)):
+        rows.gradients[codes[row], start + row] -= 1.0
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ class _Weighing(Bundle):
     # For the loss, then each output's gradients and curvatures: the sum (of absolute values, for
     # derivatives), the sum of binary exponents and the number that are not zero.
     sums: Sums
+    n_measured: NDArray[np.int64]  # One cell: how many of those quantities are wanted.
 
 
 class Objective:
@@ -55,7 +56,8 @@ class Objective:
         padded_weights = np.zeros(0) if weights is None else np.pad(weights, (0, padding))
         sums = Sums.of(3 * (1 + 2 * n_outputs), team.size)
         self._read, self._n_sums = share.reader(sums), len(sums.values)
-        work = _Weighing(formula, rows, padded_weights, sums)
+        self._n_measured = np.array([1 + 2 * n_outputs])
+        work = _Weighing(formula, rows, padded_weights, sums, self._n_measured)
         self._evaluate = team.prepare(_evaluate, work, n_blocks)
         self.groups, self.share, self.n_all_rows = groups, share, share.count(n_rows)
         self.total_weight: float = self.n_all_rows if weights is None else share.sum(weights)
@@ -80,9 +82,9 @@ class Objective:
             for size, exponents, count in (own[:3], own[3:])
         ]
 
-    def sizes(self) -> NDArray[np.float64]:
-        """The absolute sums of all derivatives, as (output, gradient or curvature)."""
-        return np.array(self._totals[3::3]).reshape(-1, 2)
+    def skip_magnitudes(self) -> None:
+        """Save the work of measuring derivatives, where no tree will be grown on them."""
+        self._n_measured[0], self._n_sums = 1, 3
 
     def residuals(self) -> NDArray[np.float64]:
         """The negative gradients without weights, as (row, output)."""
@@ -101,18 +103,17 @@ def _evaluate(work: _Weighing, block: int, worker: int) -> None:
     for quantity in range(len(sums) // 3):
         derivatives = rows.gradients if quantity % 2 else rows.curvatures
         numbers = derivatives[(quantity - 1) // 2][start:end] if quantity else values
-        _weigh_and_measure(numbers, weights, sums[3 * quantity :], quantity == 0)
+        for row in range(0, len(weights), _LANES):
+            store(numbers, row, load(numbers, row, _LANES) * load(weights, row, _LANES))
+        if quantity < work.n_measured[0]:
+            _measure(numbers, sums[3 * quantity :], quantity == 0)
 
 
 @kernel
-def _weigh_and_measure(numbers: Any, weights: Any, sums: Any, is_loss: bool) -> None:
+def _measure(numbers: Any, sums: Any, is_loss: bool) -> None:
     exponents = n_nonzero = bits(repeat(numbers, 0.0, _LANES))
-    for start in range(0, len(numbers) if len(weights) or not is_loss else 0, _LANES):
-        lanes = load(numbers, start, _LANES)
-        if len(weights):
-            lanes *= load(weights, start, _LANES)
-            store(numbers, start, lanes)
-        exponent = bits(abs(lanes)) >> 52
+    for start in range(0, 0 if is_loss else len(numbers), _LANES):
+        exponent = bits(abs(load(numbers, start, _LANES))) >> 52
         exponents += exponent
         n_nonzero += (exponent + 2047) >> 11
     add_run(sums[0], numbers, not is_loss)

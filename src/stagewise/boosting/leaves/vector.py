@@ -47,18 +47,17 @@ class Mixture:
     """A weighted sum of the outputs' gradients, as the target of one tree."""
 
     def __init__(self, objective: Objective, team: Team) -> None:
-        self._objective, self.weights = objective, np.zeros(len(objective.scores))
-        mixed = aligned_zeros((2, objective.gradients.shape[1]), np.float64)
+        objective.skip_magnitudes()
+        self._typical, self.weights = objective.loss.negligible, np.zeros(len(objective.scores))
+        self._mixed = mixed = aligned_zeros((2, objective.gradients.shape[1]), np.float64)
         self.gradients, self.curvatures = mixed[:1], mixed[1:]
         starts = part_starts(objective.scores.shape[1])
         work = _Mixing(starts, objective.gradients, objective.curvatures, self.weights, mixed)
         self.update = team.prepare(_mix, work, len(starts) - 1)
 
     def magnitudes(self, output: int) -> list[tuple[float, float]]:
-        sizes, weights = self._objective.sizes(), np.abs(self.weights)
-        totals = float(sizes[:, 0] @ weights), float(sizes[:, 1] @ weights**2)
-        typical = self._objective.magnitudes(int(sizes[:, 0].argmax()))
-        return [(total, size) for total, (_, size) in zip(totals, typical, strict=True)]
+        # The typical row is taken to be as small as still matters, which no huge weight can move.
+        return [(total, self._typical) for total in np.abs(self._mixed).sum(axis=1).tolist()]
 
 
 class VectorLeaves:
