@@ -195,6 +195,9 @@ class MedianRegressor(Reweighted, Regressor):
         for count in range(1, self.n_estimators_ + 1):
             yield weighted_median(predictions[:count], self.estimator_weights_[:count])[:, None]
 
+    def _median_weights(self) -> Floats:
+        return self.estimator_weights_
+
     def _predictions(self, table: Any, offset: Any, count: int) -> Floats:
         if offset is not None:
             raise ValueError("AdaBoost.R2 is a median and not a sum, so it takes no offset")

@@ -13,11 +13,12 @@ from stagewise.model.base import is_small
 from stagewise.model.certifying import Certifying, predicted_codes
 from stagewise.model.conformal import ConformalSets
 from stagewise.model.explaining import Explaining
+from stagewise.model.exporting import Exporting
 from stagewise.model.reporting import Reporting
 from stagewise.theory.checks import require_one_per_row
 
 
-class Classifier(Certifying, ConformalSets, Explaining, Reporting):
+class Classifier(Certifying, ConformalSets, Explaining, Exporting, Reporting):
     """`offset` is added to the raw scores, and `n_rounds` stops at an earlier round."""
 
     @per_partition

@@ -12,10 +12,11 @@ from stagewise.cluster import per_partition
 from stagewise.data import as_numbers, as_weights, group_codes
 from stagewise.model.conformal import ConformalIntervals
 from stagewise.model.explaining import Explaining
+from stagewise.model.exporting import Exporting
 from stagewise.model.reporting import Reporting
 
 
-class _Numeric(Explaining, Reporting):
+class _Numeric(Explaining, Exporting, Reporting):
     """`offset` is added to the raw scores, and `n_rounds` stops at an earlier round."""
 
     @per_partition
