@@ -1,5 +1,6 @@
 """Fitting on a local Dask cluster: speed beside the peers, and the traffic for each tree."""
 
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,15 +27,20 @@ ESTIMATORS = {
 }
 PARTITIONS_PER_WORKER = 4
 TRAFFIC_ROWS = 200_000
+TRAFFIC_WORKERS = 2, 4, 8
 TRAFFIC_TREES = 2, 12  # The difference leaves out what is sent once.
 
 
 @contextmanager
 def cluster_of(n_workers: int) -> Iterator[Client]:
     options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
-    with LocalCluster(n_workers=n_workers, memory_limit=0, **options) as cluster:
-        with Client(cluster) as client:
-            yield client
+    with (
+        LocalCluster(
+            n_workers=n_workers, memory_limit=0, silence_logs=logging.ERROR, **options
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
 
 
 def dealt_out(client: Client, array: Any) -> Any:
@@ -86,7 +92,7 @@ def received(dask_worker: Any) -> list[float]:
 def traffic() -> None:
     case = synthetic(TRAFFIC_ROWS, WIDTH, test_rows=0)
     print_header("What the busiest worker receives for each tree", "workers", "MB", "round trips")
-    for n_workers in 2, 4, 8:
+    for n_workers in TRAFFIC_WORKERS:
         with cluster_of(n_workers) as client:
             spread, totals = (dealt_out(client, case.X), dealt_out(client, case.y["log"])), []
             for trees in TRAFFIC_TREES:

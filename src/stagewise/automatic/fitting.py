@@ -11,7 +11,7 @@ from stagewise.automatic.choices import describe
 from stagewise.automatic.features import Rows, Views
 from stagewise.automatic.plan import Freedom, Plan
 from stagewise.automatic.replay import Source, replay
-from stagewise.automatic.rounds import TOLERANCE, fit_rounds
+from stagewise.automatic.rounds import TOLERANCE, fit_rounds, settings_for
 from stagewise.automatic.trial import Trainer, Trial, judge, merge
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import Descent, encode_validation, fit, objective_for, settle
@@ -42,6 +42,9 @@ def fit_automatically(
 ) -> Fit:
     """`callbacks` follow the first run that stops early; `display` follows every run."""
     recipe = freedom.plain_recipe()
+    if not rows.table.is_at_hand:
+        n_rows, rate = rows.share.count(rows.table.n_rows), freedom.effort.plain_rate
+        recipe = freedom.recipe_of(settings_for(n_rows, rate, freedom.given))
     if rows.table.is_at_hand and not recipe.learner and recipe.reserved_rows is None:
         loss, base = settle(descent.loss, rows)
         plan = Plan(freedom, loss, len(base), rows.table.n_rows)

@@ -1,6 +1,6 @@
 """Choose the number of rounds on held-out rows, then fit all rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,15 @@ _HELD_OUT_SHARE = 0.15
 _FEWEST_HELD_OUT = 30  # Fewer rows say too little about when to stop.
 _ROUNDS_WITHOUT_SPLIT = 100
 TOLERANCE = 1e-4  # On separable classes the loss would fall for ever.
+_MANY_ROWS = 100_000
+
+
+def settings_for(n_rows: int, rate: float, given: Mapping[str, Any]) -> dict[str, Any]:
+    """For a table that is not at hand. Many rows bear deeper trees and longer steps."""
+    if n_rows < _MANY_ROWS:
+        return {"learning_rate": rate, **given}
+    is_open = given.keys().isdisjoint({"max_leaves", "growth", "estimator"})
+    return {"learning_rate": 2 * rate, **({"max_depth": 8} if is_open else {}), **given}
 
 
 def fit_rounds(

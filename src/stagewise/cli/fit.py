@@ -1,5 +1,6 @@
 """``stagewise fit``."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -52,6 +53,9 @@ def fit(
         raise ValueError("--group is not supported with --scheduler.")
     if scheduler is None and settings.certifiable and data.is_dir():
         raise ValueError("--certifiable is not supported for a folder; use --certify.")
+
+    if data.is_dir():  # Arrow's allocator would reserve a gigabyte, which a memory cap counts.
+        os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")
 
     from stagewise.cli.training_data import read_training_data
 

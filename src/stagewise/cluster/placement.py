@@ -14,7 +14,10 @@ from stagewise.data.readers import is_dask
 
 _CHECK_SECONDS = 0.2
 _SECONDS_WITHOUT_WORKERS = 30
-_LOST = "a worker was lost with rows that Dask cannot compute again, such as scattered ones"
+_LOST = (
+    "a worker was lost with rows that Dask cannot compute again, such as scattered ones, "
+    "or the rows were cancelled, or the scheduler is gone"
+)
 
 
 class Placement:
@@ -115,6 +118,6 @@ class Placement:
 def _raise_any_failure(futures: Iterable[Future]) -> None:
     for future in futures:
         if future.status == "cancelled":
-            raise RuntimeError(f"the fit cannot go on: its data were cancelled, or {_LOST}")
+            raise RuntimeError(f"the fit cannot go on: {_LOST}")
         if future.status == "error":
             future.result()

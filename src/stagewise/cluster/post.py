@@ -10,10 +10,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from distributed import Status
 from distributed.comm import connect
 from distributed.protocol import to_serialize
 
 _CHECK_SECONDS = 0.2
+_ENDING = Status.closing, Status.closed, Status.failed
 _BULKY_BYTES = 1 << 16
 
 
@@ -52,9 +54,9 @@ class Mailbox:
 
     @property
     def is_abandoned(self) -> bool:
-        """Whether the scheduler has dropped the task, as it does when the client goes away."""
+        """Whether the worker is closing, or its task was dropped, as when the client goes away."""
         task = self.worker.state.tasks.get(self.task_key)
-        return task is None or task.state == "cancelled"
+        return task is None or task.state == "cancelled" or self.worker.status in _ENDING
 
     def send(self, rank: int, value: Any) -> None:
         # Histograms go without a copy. Anything else is quicker to pickle than to describe.
