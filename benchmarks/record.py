@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.cases import read_table
-from benchmarks.libraries import LIBRARIES, OURS, categories
+from benchmarks.libraries import LIBRARIES, OURS, TREES, categories
 from benchmarks.timing import cell, print_header, print_row, race, speedup, time_cells
 
 Route = Callable[[dict[str, Any]], object]
@@ -27,7 +27,8 @@ TRAINING_ROWS, RECORDS = 32_561, 500
 DEFAULTS: dict[str, dict[str, Any]] = {
     "lightgbm": {"verbose": -1},
     "xgboost": {"enable_categorical": True},
-    "catboost": {"verbose": False, "allow_writing_files": False},
+    # Its 1,000 rounds would be slower to predict with, and take minutes to fit.
+    "catboost": {"iterations": TREES, "verbose": False, "allow_writing_files": False},
 }
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,12 @@ from stagewise import (
     BoostRegressor,
     losses,
 )
+from stagewise.data import as_table
+from stagewise.data.derived.crosses import Cross, Key
+from stagewise.data.derived.formulas import PAIR, Formulas
+from stagewise.data.derived.ramps import RAMP
+from stagewise.data.derived.schema import DerivedSchema, category_of
+from stagewise.model import Regressor
 
 
 def orders(seed, n_rows):
@@ -42,7 +49,7 @@ def orders(seed, n_rows):
 
 
 X, Y = orders(0, 3000)
-NEW = orders(1, 150)[0]
+NEW = pd.concat([orders(1, 140)[0], X[:10]], ignore_index=True)
 NEW.loc[:9, "shop"], NEW.loc[5:14, "size"], NEW.loc[20:22, "width"] = "unseen", 7.25, np.inf
 LETTERS = np.array(list("zyxwvutsrq"))
 FEW = {"n_estimators": 6, "categorical": ["size"]}
@@ -69,10 +76,37 @@ MODELS = {
     "many votes": (AdaBoostClassifier(n_estimators=9, max_depth=3), LETTERS[as_classes(Y, 4)]),
     "median": (AdaBoostRegressor(n_estimators=7), Y),
 }
+NAMES = [*MODELS, "derived"]
+
+
+def with_every_derived_feature():
+    """A model with each kind of formula and key, whatever automatic mode would choose."""
+    own, rng = fitted("plain").schema_, np.random.default_rng(0)
+    width, shop, height, item, size = range(5)
+    ramps = np.array([(width, 0.1, 0.01, -300, 200), (height, 0, 2, -1, 1)], RAMP)
+    formulas = Formulas(ramps, rng.normal(size=(2, 2)), np.array([(0, 1, 1), (0, 1, 0)], PAIR))
+    edges = tuple(np.sort(X["width"].dropna()[:3]).tolist())
+    key = {at: Key(at, len(category_of(own, at).values)) for at in (shop, item, size)}
+    key[width] = Key(width, len(edges) + 2, edges)
+    crosses = []
+    for features, n_lines in ([shop, item], 2), ([width], 1), ([size, width, shop], 3):
+        keys = tuple(key[feature] for feature in features)
+        cells = np.flatnonzero(rng.random(np.prod([each.size for each in keys])) < 0.9)
+        crosses.append(
+            Cross(keys, cells, rng.normal(size=(n_lines, len(cells))).astype("f4"), False)
+        )
+    schema = DerivedSchema(own, formulas, crosses)
+    rows = np.hstack(schema.encode(as_table(X)))
+    y = np.tanh(rows[:, own.n_features :]).sum(axis=1)
+    state = BoostRegressor(n_estimators=30, colsample=0.3).fit(rows, y)._fitted
+    assert set(state.ensemble.splits["feature"]) >= set(range(own.n_features, schema.n_features))
+    return Regressor.holding(replace(state, schema=schema))
 
 
 @functools.cache
 def fitted(name):
+    if name == "derived":
+        return with_every_derived_feature()
     model, y = MODELS[name]
     return model.fit(X, y, **({"groups": np.arange(len(X)) // 20} if name == "ranker" else {}))
 

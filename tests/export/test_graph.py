@@ -10,13 +10,12 @@ import pandas as pd
 import pytest
 from onnx.reference import ReferenceEvaluator
 from samples import as_classes, mixed_table
-from served import MODELS, NEW, X, Y, fitted
+from served import NAMES, NEW, X, Y, fitted
 from sklearn.tree import DecisionTreeRegressor
 
 import stagewise
 from stagewise import BoostClassifier, BoostRegressor, losses
 from stagewise.data import as_table
-from stagewise.data.derived.formulas import PAIR
 from stagewise.export import outputs
 from stagewise.export.columns import own_features
 from stagewise.export.derived import with_derived
@@ -69,7 +68,7 @@ def check(model, session, rows, inputs=None, **options):
         assert labels[0].tolist() == model.predict(rows, **options).tolist()
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", NAMES)
 def test_every_kind_of_model_predicts_the_same(name, export):
     model = fitted(name)
     session = export(model)
@@ -83,18 +82,15 @@ def test_every_kind_of_model_predicts_the_same(name, export):
 
 def test_every_link_is_exported():
     assert outputs.LINKS.keys() == LINKS.keys()
-    links = {fitted(name)._fitted.link for name in MODELS}
+    links = {fitted(name)._fitted.link for name in NAMES}
     assert links == LINKS.keys()
 
 
 def test_features_agree_to_the_bit_with_large_ratios_and_any_date():
-    schema, rows = fitted("default").schema_, NEW.sample(4000, replace=True, random_state=0)
+    schema, rows = fitted("derived").schema_, NEW.sample(4000, replace=True, random_state=0)
     seconds = np.random.default_rng(0).integers(-(10**10), 2 * 10**11, len(rows))
     rows["placed"], rows["height"] = seconds.astype("M8[s]"), rows["height"] * 9
-    ramps = schema.formulas.ramps.copy()
-    ramps["scale"], ramps["greatest"] = ramps["scale"] / 100, 300
-    formulas = replace(schema.formulas, ramps=ramps, pairs=np.array([(0, 1, 1), (0, 1, 0)], PAIR))
-    schema, graph = type(schema)(schema.own, formulas, schema.crosses), Graph(list(X))
+    graph = Graph(list(X))
     features = with_derived(schema, *own_features(graph, schema, list(X), ""))
     graph.output("features", features, (schema.n_features,))
     session = session_of(graph.model({}).SerializeToString())

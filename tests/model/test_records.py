@@ -1,7 +1,10 @@
 import copy
 import datetime as dt
+import gc
 import json
 import pickle
+import sys
+from collections import ChainMap
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
@@ -9,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import as_classes, mixed_table
-from served import MODELS, NEW, X, Y, as_records, fitted
+from served import NAMES, NEW, X, Y, as_records, fitted
 from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeRegressor
 
@@ -28,7 +31,7 @@ def check(model, table, records):
         assert [list(own.values()) for own in shares] == model.predict_proba(table).tolist()
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_record_gets_every_bit_of_its_rows_prediction(name, tmp_path, monkeypatch):
     fitted(name).save(tmp_path / "model")
     if name != "median":
@@ -38,10 +41,8 @@ def test_a_record_gets_every_bit_of_its_rows_prediction(name, tmp_path, monkeypa
     json.dumps(model.predict_one(RECORDS[0]))
 
 
-def test_the_default_models_here_have_every_kind_of_feature_and_leaf():
-    model = fitted("default")
-    assert len(model.schema_.formulas) and len(model.schema_.crosses)  # noqa: PT018
-    assert len(model._fitted.ensemble.ramps)
+def test_the_default_models_here_have_linear_and_vector_leaves():
+    assert len(fitted("default")._fitted.ensemble.ramps)
     assert fitted("default, three classes")._fitted.ensemble.values.shape[1] == 3
 
 
@@ -75,8 +76,9 @@ ODD_VALUES = {
 
 
 @pytest.mark.parametrize("name", ODD_VALUES)
-def test_values_are_read_as_in_a_table(name):
-    model = fitted("default")
+@pytest.mark.parametrize("kind", ["default", "derived"])
+def test_values_are_read_as_in_a_table(name, kind):
+    model = fitted(kind)
     for value in ODD_VALUES[name]:
         record = RECORDS[30] | {name: value, "extra": {"nested": []}}
         expected = model.predict({key: [own] for key, own in record.items()})
@@ -156,8 +158,27 @@ def test_offsets(n_classes):
                 method(RECORDS[0], offset=offset)
 
 
+def test_any_mapping_is_read_and_no_reference_is_kept_or_lost():
+    model, good = fitted("plain"), RECORDS[30] | {"width": -1, "height": -1.0}
+    bad = good | {"placed": "".join(["no ", "date"])}
+    expected = model.predict({key: [value] for key, value in good.items()})[0]
+    assert model.predict_one(ChainMap({}, good)) == model.predict_one(pd.Series(good)) == expected
+    level_cells = model._fitted.records._reader._readers[1][good["shop"]]
+    watched = [good, bad, good["shop"], good["serial"], good["placed"], bad["placed"], level_cells]
+
+    def counts_after(n_calls):
+        for _ in range(n_calls):
+            model.predict_one(good)
+            with pytest.raises(ValueError, match="placed"):
+                model.predict_one(bad)
+        gc.collect()
+        return list(map(sys.getrefcount, watched))
+
+    assert counts_after(1) == counts_after(20)
+
+
 def test_threads_and_copies_share_no_memory():
-    model, records = fitted("default"), RECORDS * 20
+    model, records = fitted("derived"), RECORDS * 20
     expected = model.predict(NEW).tolist() * 20
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(model.predict_one, records)) == expected

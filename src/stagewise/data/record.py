@@ -4,15 +4,14 @@ import datetime as dt
 import math
 import struct
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from operator import call, itemgetter
 from typing import Any
 
 import numpy as np
 
 from stagewise.data.column import EXACT_INTEGERS
+from stagewise.data.derived.record_cells import FIELD
 from stagewise.data.encoders import Categories, Dates, Encoder, LargeIntegers
 from stagewise.data.objects import number_text
 from stagewise.data.readers import parse_as, read_column
@@ -20,7 +19,7 @@ from stagewise.data.schema import Schema
 from stagewise.data.table import FrameTable, Table
 
 _NAMES_SHOWN = 10
-_are_numbers = frozenset([float, int, bool]).issuperset
+_ONE_CELL = struct.Struct("=d").pack
 _EPOCH = dt.datetime(1970, 1, 1)
 _DAY = 86_400
 _CALENDAR: dict[str, Callable[[dt.datetime], int]] = {
@@ -28,6 +27,7 @@ _CALENDAR: dict[str, Callable[[dt.datetime], int]] = {
     "month": lambda moment: moment.month,
     "hour": lambda moment: moment.hour,
 }
+# What reading raises for a record that needs the closer look that a table gets.
 UNREADABLE = KeyError, IndexError, TypeError, ValueError, OverflowError, struct.error
 
 
@@ -51,79 +51,65 @@ def record_table(record: Any, names: list[str]) -> Table:
 
 
 class RecordReader:
-    """Writes a record as float64 cells: the plain numbers, and then each encoded column's.
-
-    A category's cells are its features and then its slot.
-    """
+    """A record's cells are each column's features in turn, and after a category's, its slot."""
 
     def __init__(self, schema: Schema, names: list[str]) -> None:
-        encoders = schema._encoders
-        plain = [position for position in range(len(names)) if position not in encoders]
-        self._numbers = _picker([names[position] for position in plain])
-        self._encoded = _picker([names[position] for position in encoders])
-        self._readers = list(map(_reader, encoders.values()))
-        cells = {position: range(cell, cell + 1) for cell, position in enumerate(plain)}
-        self.slot_cells: dict[int, int] = {}
-        layout, start = f"={len(plain)}d", len(plain)
-        for position, encoder in encoders.items():
-            cells[position] = range(start, end := start + len(encoder.suffixes))
-            if isinstance(encoder, Categories):
-                self.slot_cells[position], end = end, end + 1
-            layout, start = f"{layout}{8 * (end - start)}s", end
-        self.feature_cells = np.array([cell for at in sorted(cells) for cell in cells[at]])
-        self._pack = struct.Struct(layout).pack_into
-
-    def write(self, record: Mapping[str, Any], cells: memoryview) -> None:
-        """Raises one of UNREADABLE if the record needs the closer look that a table gets."""
-        numbers = self._numbers(record)
-        if not _are_numbers(map(type, numbers)):
-            numbers = map(_number, numbers)
-        self._pack(cells, 0, *numbers, *map(call, self._readers, self._encoded(record)))
+        encoders = list(map(schema._encoders.get, range(len(names))))
+        has_slot = np.array([isinstance(encoder, Categories) for encoder in encoders])
+        widths = has_slot + [len(encoder.suffixes) if encoder else 1 for encoder in encoders]
+        slots = (np.cumsum(widths) - 1)[has_slot]
+        self.feature_cells = np.delete(np.arange(widths.sum()), slots)
+        self.slot_cells = dict(zip(np.flatnonzero(has_slot).tolist(), slots.tolist(), strict=True))
+        # The fields hold only these objects' addresses, so they must live as long as this does.
+        self._names, self._readers = tuple(names), tuple(map(_reader, encoders))
+        self.fields = fields = np.zeros(len(names), FIELD)
+        fields["name"], fields["reader"] = list(map(id, names)), list(map(id, self._readers))
+        fields["width"], fields["is_number"] = widths, [encoder is None for encoder in encoders]
 
 
-def _picker(names: list[str]) -> Callable[[Mapping[str, Any]], Any]:
-    if len(names) > 1:
-        return itemgetter(*names)
-    return (lambda record: (record[names[0]],)) if names else lambda _: ()
-
-
-def _number(value: Any) -> Any:
-    if type(value) is float or type(value) is int:
-        return value
-    return math.nan if value is None else parse_as(value, "number")
-
-
-def _reader(encoder: Encoder) -> Callable[[Any], bytes]:
+def _reader(encoder: Encoder | None) -> Any:
+    if encoder is None:
+        return _Numbers()
     if isinstance(encoder, Categories):
-        return _Levels(encoder).__getitem__
-    if isinstance(encoder, Dates):
-        parts = [_CALENDAR[part] for part in encoder.parts]
-        return partial(_date, encoder, parts, struct.Struct(f"={1 + len(parts)}d").pack)
-    return partial(_large_integer if isinstance(encoder, LargeIntegers) else _as_column, encoder)
+        return _Levels(encoder)
+    return _Dates(encoder) if isinstance(encoder, Dates) else _Encoded(encoder)
 
 
-def _as_column(encoder: Any, value: Any) -> bytes:
-    return bytes(encoder.encode(read_column([value])).astype(np.float64).tobytes())
+class _Numbers:
+    def __getitem__(self, value: Any) -> bytes:
+        if value is not None and type(value) is not bool:
+            value = parse_as(value, "number")
+        return _ONE_CELL(math.nan if value is None else value)
 
 
-def _large_integer(encoder: Any, value: Any) -> bytes:
-    if type(value) is int and -(2**63) <= value < 2**64:
-        return struct.pack("=d", value - encoder.origin)
-    return _as_column(encoder, value)
+class _Encoded:
+    def __init__(self, encoder: Any) -> None:
+        self._encoder = encoder
+
+    def __getitem__(self, value: Any) -> bytes:
+        is_integer = type(value) is int and -(2**63) <= value < 2**64
+        if is_integer and isinstance(self._encoder, LargeIntegers):
+            return _ONE_CELL(value - self._encoder.origin)
+        return bytes(self._encoder.encode(read_column([value])).astype(np.float64).tobytes())
 
 
-def _date(encoder: Dates, parts: list[Any], pack: Callable[..., bytes], value: Any) -> bytes:
-    if value is None:
-        return pack(*[math.nan] * (1 + len(parts)))
-    if type(value) is str and "_" not in value:
-        value = dt.datetime.fromisoformat(value)
-    if type(value) is not dt.datetime:
-        return _as_column(encoder, value)
-    if value.tzinfo is not None:
-        value = value.astimezone(dt.UTC).replace(tzinfo=None)
-    since = value - _EPOCH
-    elapsed = since.days * _DAY + since.seconds - float(encoder.origin) + since.microseconds / 1e6
-    return pack(elapsed, *[part(value) for part in parts])
+class _Dates(_Encoded):
+    def __init__(self, encoder: Dates) -> None:
+        super().__init__(encoder)
+        self._origin, self._parts = float(encoder.origin), [_CALENDAR[p] for p in encoder.parts]
+        self._pack = struct.Struct(f"={len(encoder.suffixes)}d").pack
+        self._missing = super().__getitem__(None)
+
+    def __getitem__(self, value: Any) -> bytes:
+        if type(value) is str and "_" not in value:
+            value = dt.datetime.fromisoformat(value)
+        if type(value) is not dt.datetime:
+            return self._missing if value is None else super().__getitem__(value)
+        if value.tzinfo is not None:
+            value = value.astimezone(dt.UTC).replace(tzinfo=None)
+        since = value - _EPOCH
+        elapsed = since.days * _DAY + since.seconds - self._origin + since.microseconds / 1e6
+        return self._pack(elapsed, *[part(value) for part in self._parts])
 
 
 class _Levels(dict[Any, bytes]):

@@ -9,7 +9,7 @@ from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.forest import Forest
 
 _AT_MOST = 0  # ONNX's number for the question "is the feature at most the threshold?"
-_VALUES_AT_ONCE = 512  # For each row, which bounds the memory that a large batch takes.
+_VALUES_AT_ONCE = 256  # For each row, which bounds the memory that a large batch takes.
 
 
 def summed_scores(ensemble: Ensemble, features: Value) -> Value:

@@ -14,6 +14,7 @@ from stagewise.model.certifying import Certifying, predicted_codes
 from stagewise.model.conformal import ConformalSets
 from stagewise.model.explaining import Explaining
 from stagewise.model.exporting import Exporting
+from stagewise.model.records import softmax_of_one
 from stagewise.model.reporting import Reporting
 from stagewise.theory.checks import require_one_per_row
 
@@ -58,8 +59,15 @@ class Classifier(Certifying, ConformalSets, Explaining, Exporting, Reporting):
         ):
             shares = state.records.score(record, offset, as_shares=True)
         if shares is None:
-            shares = self._link(np.array([self._record_scores(record, offset)]))[0].tolist()
-        return dict(zip(state.labels, shares, strict=True))
+            scores = self._record_scores(record, offset)
+            if state.link == "softmax":
+                shares = softmax_of_one(scores)
+            else:
+                shares = self._link(np.array([scores]))[0].tolist()
+        labels = state.labels
+        if len(labels) == 2:  # Quicker than pairing them up.
+            return {labels[0]: shares[0], labels[1]: shares[1]}
+        return dict(zip(labels, shares, strict=True))
 
     @per_partition
     def predict_log_proba(

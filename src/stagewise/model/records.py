@@ -1,14 +1,30 @@
 """The raw scores of one record at a time."""
 
+import ctypes
 import math
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any
+
+import numpy as np
 
 from stagewise.data import Schema
 from stagewise.data.derived.few import Derivation
+from stagewise.data.derived.record_cells import RecordScoring, score_record
 from stagewise.data.record import UNREADABLE, RecordReader
 from stagewise.trees.few_rows import FewRows
 from stagewise.trees.predictor import Predictor
+
+# Keeps the interpreter lock, which can take milliseconds to win back.
+_CALL = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
+
+
+def softmax_of_one(scores: list[float]) -> list[float]:
+    """The softmax link's bits for one row, without most of NumPy's cost for each call."""
+    top = max(scores)
+    sizes = np.exp([score - top for score in scores]).tolist()
+    *_, total = accumulate(sizes)  # `sum` rounds differently from one Python to the next.
+    return [size / total for size in sizes]
 
 
 class RecordScorer:
@@ -17,10 +33,11 @@ class RecordScorer:
     def __init__(
         self, schema: Schema, names: list[str], predictor: Predictor, sharpness: float
     ) -> None:
-        reader = RecordReader(schema, names)
+        self._reader = reader = RecordReader(schema, names)
         derivation = Derivation(schema, reader.feature_cells, reader.slot_cells)
-        self._rows, self._write = FewRows(predictor, derivation, sharpness, n_rows=1), reader.write
-        self._idle, self.gives_shares = self._rows.idle, bool(sharpness)
+        self._rows = FewRows(predictor, derivation, sharpness, n_rows=1)
+        self._idle: list[tuple[Any, ...]] = []
+        self.gives_shares = bool(sharpness)
 
     def score(
         self, record: Mapping[str, Any], offset: Any, as_shares: bool = False
@@ -33,13 +50,21 @@ class RecordScorer:
         try:
             kit = self._idle.pop()
         except IndexError:
-            kit = self._rows.new_kit()
+            kit = self._new_kit()
+        call, address, inputs, offsets, scores, shares, _ = kit
         try:
-            self._write(record, kit.first_cells)
-            kit.offset[0] = offset
-            kit.score(1)
-            return (kit.first_shares if as_shares else kit.first_scores).tolist()  # type: ignore[no-any-return]
+            inputs[0], offsets[0] = id(record), offset
+            call(address)
+            return (shares if as_shares else scores).tolist()  # type: ignore[no-any-return]
         except UNREADABLE:
             return None
         finally:
             self._idle.append(kit)
+
+    def _new_kit(self) -> tuple[Any, ...]:
+        kit, inputs = self._rows.new_kit(), np.zeros(1, np.int64)
+        work = RecordScoring(self._reader.fields, inputs, kit.cells[0], kit.job())
+        call, address = _CALL(score_record.address(work)), ctypes.c_void_p(work.address)
+        # For single values, the buffer protocol is quicker than NumPy's indexing.
+        views = (array.data for array in (inputs, kit.work.offset, kit.scores[0], kit.shares[0]))
+        return call, address, *views, work

@@ -11,6 +11,7 @@ from stagewise.data.derived.few import Derivation, Deriving, derive
 from stagewise.losses.links import both_shares
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry, inlined
+from stagewise.native.team import Job
 from stagewise.trees.forest import BLOCK
 from stagewise.trees.lone_walk import LoneWalk, walk_alone
 from stagewise.trees.predictor import Predictor
@@ -31,22 +32,23 @@ class _Scoring(Bundle):
 
 
 class Kit:
-    """One thread's memory: fill `cells`, call `score(n_rows)` or `score_block`, read `scores`."""
+    """One thread's memory: fill `cells`, call `score` or `score_block`, and read `scores`."""
 
     def __init__(self, work: _Scoring) -> None:
-        self._work = work
+        self.work = work
         self.cells, self.scores, self.shares = work.deriving.cells, work.walk.scores.T, work.shares
-        # For one row, the buffer protocol is quicker than NumPy's indexing.
-        self.offset, self.first_cells = work.offset.data, self.cells[0].data
-        self.first_scores, self.first_shares = self.scores[0].data, self.shares[0].data
 
     @cached_property
     def score(self) -> Callable[..., None]:
-        return _score_alone.bind(self._work)
+        return _score_rows.bind(self.work)
+
+    def job(self) -> Job:
+        """`score`, for a kernel to call."""
+        return Job.of(_score_rows, self.work)
 
     def score_block(self, n_rows: int) -> None:
-        _start_block(self._work, n_rows)
-        walk_rows(self._work.walk, 0, 0)
+        _start_block(self.work, n_rows)
+        walk_rows(self.work.walk, 0, 0)
 
 
 class FewRows:
@@ -80,7 +82,10 @@ class FewRows:
             kit = self.new_kit()
         n_rows = len(rows)
         kit.cells[:n_rows] = rows
-        (kit.score if n_rows <= _MOST_ALONE else kit.score_block)(n_rows)
+        if n_rows <= _MOST_ALONE:
+            kit.score(n_rows, 0)
+        else:
+            kit.score_block(n_rows)
         result = (kit.shares if as_shares else kit.scores)[:n_rows].copy()
         self.idle.append(kit)
         return result
@@ -101,7 +106,7 @@ def _start_block(work: _Scoring, n_rows: int) -> None:
 
 
 @entry
-def _score_alone(work: _Scoring, n_rows: int) -> None:
+def _score_rows(work: _Scoring, n_rows: int, _: int) -> None:
     _start(work, n_rows)
     for row in range(n_rows):
         walk_alone(work.lone, work.walk, row)
