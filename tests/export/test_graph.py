@@ -202,5 +202,5 @@ def test_default_models_of_real_tables(name, export):
     about = json.loads((TABLES / "datasets.json").read_text())[name]
     table = pd.read_parquet(TABLES / about["file"]).sample(5000, random_state=0)
     y = table.pop(about["target"])
-    model = BoostRegressor() if about["task"] == "regression" else BoostClassifier()
+    model = BoostClassifier() if about["task"] in ("binary", "multiclass") else BoostRegressor()
     check(model.fit(table[:4000], y[:4000]), export(model), table)
