@@ -118,9 +118,14 @@ def mutants(members, rng):
                 yield (name, how), members | {name: changed.getvalue()}
 
 
+def key_of(label):
+    return label if isinstance(label, str) else f"x{label}"
+
+
 def uses(model, X, y, path):
     """Every public attribute and method, as a name and a call."""
     arguments = {"X": X, "y": y, "groups": np.zeros(len(y)), "path": path}
+    arguments["record"] = pd.DataFrame(X).rename(columns=key_of).iloc[0].to_dict()
     for name in dir(type(model)):
         member = getattr(type(model), name)
         if isinstance(member, property) and not name.startswith("_"):
@@ -150,7 +155,7 @@ def faults(path, X, y):
         except Exception as error:
             yield name, error
             continue
-        if name.startswith("predict") and result.dtype.kind == "f":
+        if name.startswith("predict") and not name.endswith("_one") and result.dtype.kind == "f":
             is_shares = name != "predict_proba" or np.allclose(result.sum(axis=1), 1)
             if len(result) != len(X) or np.isnan(result).any() or not is_shares:
                 yield name, "a wrong answer"
