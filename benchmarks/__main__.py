@@ -10,9 +10,11 @@ from benchmarks.libraries import LIBRARIES, OURS, THREADS
 # Each benchmark's default libraries and repeats.
 DEFAULTS = {
     "fit": (list(LIBRARIES), 2),
+    "features": (list(LIBRARIES), 3),
+    "kernels": ([OURS], 5),
     "predict": (list(LIBRARIES), 3),
     "record": (list(LIBRARIES), 3),
-    "explain": ([OURS, "lightgbm", "xgboost", "catboost"], 1),
+    "explain": ([OURS, "hessboost", "bonsai", "lightgbm", "xgboost", "catboost"], 1),
     "scale": ([OURS], 2),
     "growth": ([OURS], 1),
     "busy": ([OURS], 5),

@@ -45,7 +45,7 @@ class Entrant:
             case = library.encode_categories(case, objective.target)
         return cls(name, loss, case, estimator(**settings))
 
-    def fit_call(self) -> Callable[[], object]:
+    def fit_call(self, **options: Any) -> Callable[[], object]:
         """The call to time. Putting the targets in the library's form is no part of it."""
         columns = self.case.y
         y, extras = columns[OBJECTIVES[self.loss].target], {}
@@ -62,7 +62,7 @@ class Entrant:
             # The same likelihood as with an offset, which some peers lack and others take in
             # place of their intercept.
             y, extras = y / columns["exposure"], {"sample_weight": columns["exposure"]}
-        return partial(self.model.fit, self.case.X, y, **extras)
+        return partial(self.model.fit, self.case.X, y, **extras, **options)
 
     def warm_up(self) -> None:
         # Our kernels compile on first use, and which ones run depends on the whole table.

@@ -46,6 +46,8 @@ def _catboost(model: Any, X: Any) -> Any:
 
 EXPLAINERS: dict[str, Callable[[Any, Any], Any]] = {
     OURS: lambda model, X: model.explain(X),
+    "hessboost": lambda model, X: model.get_booster().predict(X, pred_contribs=True),
+    "bonsai": lambda model, X: model.pred_contribs(X),
     "lightgbm": _lightgbm,
     "xgboost": _xgboost,
     "catboost": _catboost,

@@ -25,16 +25,19 @@ y = (X[:, 0] * X[:, 1] + np.sin(X[:, 2]) > rng.normal(size=len(X))).astype(int)
 """
 
 
-def time_script(name: str, cache: str) -> float:
+def script(name: str, shape: tuple[int, int] = SHAPE) -> str:
     library = LIBRARIES[name]
-    script = SCRIPT.format(
+    return SCRIPT.format(
         module=library.module,
         estimator=f"{library.class_prefix}Classifier",
-        shape=SHAPE,
-        arguments=library.arguments(np.empty(SHAPE), "log"),
+        shape=shape,
+        arguments=library.arguments(np.empty(shape), "log"),
     )
+
+
+def time_script(name: str, cache: str) -> float:
     environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-    command = [sys.executable, "-c", script]
+    command = [sys.executable, "-c", script(name)]
     return seconds(partial(subprocess.run, command, env=environment, check=True))
 
 

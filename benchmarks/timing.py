@@ -27,23 +27,28 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def take_turn(call: Callable[[], object]) -> float:
+def take_turn(call: Callable[[], object], turn: float) -> float:
     """The best of as many calls as fill a turn, so that short ones find their threads awake."""
     wait_for_idle_threads()
     times = [seconds(call)]
-    while sum(times) < TURN_SECONDS:
+    while sum(times) < turn:
         times.append(seconds(call))
     return min(times)
 
 
-def race(calls: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, float]:
+def race(
+    calls: Mapping[str, Callable[[], object]],
+    repeats: int,
+    turn: float = TURN_SECONDS,
+    long: float = LONG_SECONDS,
+) -> dict[str, float]:
     """Each rival's best seconds over interleaved turns. A slow peer far behind gets no more."""
-    best = {name: take_turn(call) for name, call in calls.items()}
+    best = {name: take_turn(call, turn) for name, call in calls.items()}
     for _ in range(repeats - 1):
-        limit = max(LONG_SECONDS, FAR_BEHIND * fastest_peer(best))
+        limit = max(long, FAR_BEHIND * fastest_peer(best))
         for name, call in calls.items():
             if name == OURS or best[name] <= limit:
-                best[name] = min(best[name], take_turn(call))
+                best[name] = min(best[name], take_turn(call, turn))
     return best
 
 
