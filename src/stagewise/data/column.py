@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
@@ -89,18 +87,25 @@ def empty_column(n_rows: int) -> Column:
 
 def recode(codes: Array, replacements: Array, missing: int = -1) -> Array:
     """`replacements[codes]`, with `missing` where the code is -1."""
-    return np.append(replacements, np.array(missing, replacements.dtype)).take(codes)
+    table = np.empty(len(replacements) + 1, replacements.dtype)
+    table[:-1], table[-1] = replacements, missing
+    return table.take(codes)
 
 
-@contextmanager
-def naming(subject: str) -> Iterator[None]:
-    """Say which column or argument an error is about."""
-    try:
-        yield
-    except TypeError as error:
-        raise TypeError(f"{subject}: {error}") from None
-    except (ValueError, OverflowError) as error:
-        raise ValueError(f"{subject}: {error}") from None
+class naming:
+    """A context that says which column or argument an error is about."""
+
+    def __init__(self, subject: str) -> None:
+        self._subject = subject
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, TypeError):
+            raise TypeError(f"{self._subject}: {error}") from None
+        if isinstance(error, (ValueError, OverflowError)):
+            raise ValueError(f"{self._subject}: {error}") from None
 
 
 def as_floats(values: Array, mask: Array | None = None) -> Array:

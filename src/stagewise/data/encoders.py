@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress, count, repeat
+from itertools import compress, count, groupby, repeat
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -180,10 +180,11 @@ class Categories(Encoder):
         distinct, codes = column.coded()
         texts = level_texts(column.kind, distinct)
         counts = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(texts) + 1)
-        share, repeated = evidence.share, set(compress(texts, counts[1:] > 1))
+        share, repeated = evidence.share, compress(texts, (counts[1:] > 1).tolist())
         if share.peers:
-            repeated = share.combine((set(texts), repeated), _merge_levels)[1]
-        levels = sorted(repeated)
+            levels = sorted(share.combine((set(texts), set(repeated)), _merge_levels)[1])
+        else:  # Unlike a set, this keeps whatever order the levels have already.
+            levels = [level for level, _ in groupby(sorted(repeated))]
         n_slots = len(levels) + 1 + share.any(counts[0])
         slots = _slots(dict(zip(levels, count())), n_slots, texts, codes)
         values, shared = evidence.level_values(slots, n_slots)

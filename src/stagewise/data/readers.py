@@ -34,7 +34,9 @@ _NUMPY_KINDS: dict[str, Kind] = {
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """`isinstance` that imports nothing: no instance exists before its library is loaded."""
     library = sys.modules.get(module)
-    return any(isinstance(value, getattr(library, name, ())) for name in classes)
+    return library is not None and isinstance(
+        value, tuple([getattr(library, name, ()) for name in classes])
+    )
 
 
 def is_dask(value: object) -> bool:
@@ -52,6 +54,8 @@ def read_column(source: Any) -> Column:
     if is_instance(source, "pyarrow", "Array", "ChunkedArray"):
         return _read_arrow(source)
     if hasattr(source, "to_arrow"):
+        if is_instance(source.dtype, "polars", "Float32", "Float64"):
+            return _read_numpy(source.to_numpy())
         if str(source.dtype) in ("Object", "Int128", "UInt128"):  # Arrow has no such types.
             return read_column(source.to_list())
         return _read_arrow(source.to_arrow())
@@ -108,9 +112,9 @@ def _read_numpy(values: Array) -> Column:
 
 
 def _read_pandas(series: Any) -> Column:
-    dtype, array = series.dtype, series.array
-    if isinstance(dtype, np.dtype):
-        return _read_numpy(series.to_numpy())
+    if isinstance(dtype := series.dtype, np.dtype):
+        return _read_numpy(series.values)
+    array = series.array
     if is_instance(dtype, "pandas", "CategoricalDtype"):
         return _read_dictionary(array.codes, dtype.categories)
     if is_instance(dtype, "pandas", "DatetimeTZDtype"):
@@ -129,6 +133,9 @@ def _read_dictionary(codes: Array, levels: Any) -> Column:
     if len(levels) > max(len(codes), _MANY_LEVELS):  # A few rows need not read all the levels.
         used, positions = np.unique(np.maximum(codes, 0), return_inverse=True)
         codes, levels = np.where(codes < 0, -1, positions), levels.take(used)
+    if is_instance(getattr(levels, "dtype", None), "pandas", "StringDtype"):
+        # The categories of pandas are distinct, and never missing.
+        return Column("text", np.asarray(levels.array, object), codes=codes.astype(np.intp))
     return read_column(levels).as_levels_of(codes)
 
 

@@ -30,6 +30,7 @@ Features: TypeAlias = "list[Array] | csr_array"
 
 MOST_COLUMNS = 1 << 24
 _NUMERIC = "fiub"
+_CHEAP_COPY = 1 << 17  # Cells that are quicker copied than read a column at a time.
 _EMPTY = "X has 0 {}(s) (shape={}) while a minimum of 1 is required."
 
 
@@ -188,6 +189,8 @@ def _wrap(X: Any) -> Table:
         return _from_rows(X)
     if is_instance(X, "pandas", "DataFrame"):
         return _from_pandas(X)
+    if is_instance(X, "polars", "DataFrame"):
+        return _from_polars(X)
     if is_instance(X, "scipy.sparse", "sparray", "spmatrix"):
         return SparseTable(X)
     if is_instance(X, "pyarrow", "Table", "RecordBatch"):
@@ -241,17 +244,30 @@ def _from_columns(columns: Mapping[Any, Any]) -> Table:
 
 
 def _from_pandas(frame: Any) -> Table:
-    labels, dtypes = frame.columns.tolist(), set(frame.dtypes.tolist())
+    labels, dtypes = np.asarray(frame.columns, object).tolist(), set(frame.dtypes.values)
     if frame.size and all(dtype.kind in _NUMERIC for dtype in dtypes):
         if all(is_instance(d, "pandas", "SparseDtype") and d.fill_value == 0 for d in dtypes):
             if len(dtypes) > 1:  # pandas would find no common type for booleans and numbers.
                 frame = frame.astype(type(dtypes.pop())(np.float64, 0))
             return SparseTable(frame.sparse.to_coo(), labels)
-        if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
-            head = frame.iloc[:1]  # Shows cheaply whether `to_numpy` is a view or a copy.
-            if np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy()):
-                return ArrayTable(frame.to_numpy(), labels)
-    return FrameTable(frame.shape, labels, lambda i: read_column(frame.iloc[:, i]))
+        is_uniform = len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype)
+        if is_uniform and (frame.size <= _CHEAP_COPY or _is_one_block(frame)):
+            return ArrayTable(frame.to_numpy(), labels)
+    columns = [series for _, series in frame.items()]
+    return FrameTable(frame.shape, labels, lambda i: read_column(columns[i]))
+
+
+def _is_one_block(frame: Any) -> bool:
+    head = frame.iloc[:1]  # Shows cheaply whether `to_numpy` is a view or a copy.
+    return np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy())
+
+
+def _from_polars(frame: Any) -> Table:
+    shape, dtypes = frame.shape, frame.dtypes
+    is_uniform = len(set(map(type, dtypes))) == 1
+    if is_uniform and dtypes[0].is_float() and 0 < shape[0] * shape[1] <= _CHEAP_COPY:
+        return ArrayTable(frame.to_numpy(), frame.columns)
+    return FrameTable(shape, frame.columns, lambda i: read_column(frame.to_series(i)))
 
 
 def _from_other(X: Any) -> Table:

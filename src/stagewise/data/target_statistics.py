@@ -91,7 +91,8 @@ class Evidence:
             support, n_units = np.bincount(firsts % n_slots, minlength=n_slots), len(distinct)
         well_filled = support >= max(2, np.sqrt(n_units))
         well_filled[-1] = True
-        values[well_filled] = np.apply_along_axis(_pull_apart, 0, values[well_filled])
+        for channel in values.T:
+            channel[well_filled] = _pull_apart(channel[well_filled])
         return values.astype(np.float32), well_filled
 
     def training_values(self, slots: Array, values: Array, shared: Array, scale: float) -> Array:
@@ -100,22 +101,26 @@ class Evidence:
             raise ValueError("the target has another number of classes than in the first fit.")
         if shared.all():
             return values.take(slots, axis=0)
-        cells = slots * FOLDS + self._folds
-        outside = []
-        for total in self._totals(cells, len(values) * FOLDS):
-            outside.append(_sum_of_others(total.reshape(len(values), FOLDS, -1)))
-        counts, weights, sums = outside
-        table = _shrunk_means(counts, weights, sums, scale).astype(np.float32)
-        table[shared] = values[shared, None]
+        cells = self._folds * len(values) + slots
+
+        def outside(total: Array) -> Array:
+            return _sum_of_others(total.reshape(FOLDS, len(values), -1))
+
+        counts, weights, sums = self._totals(cells, len(values) * FOLDS)
+        n_outside = outside(counts)
+        weights = n_outside if weights is counts else outside(weights)
+        table = _shrunk_means(n_outside, weights, outside(sums), scale).astype(np.float32)
+        table[:, shared] = values[shared]
         return np.asarray(table.reshape(-1, values.shape[1]).take(cells, axis=0))
 
     def _totals(self, cells: Array, n_cells: int) -> tuple[Array, Array, Array]:
         """Rows, weight and weighted residuals in each cell, with a last axis for the channels."""
         sum_by = self.share.sum_by
-        counts = sum_by(cells, None, n_cells)
-        weights = counts if self._weights is None else sum_by(cells, self._weights, n_cells)
+        counts = weights = sum_by(cells, None, n_cells)[:, None]
+        if self._weights is not None:
+            weights = sum_by(cells, self._weights, n_cells)[:, None]
         sums = [sum_by(cells, channel, n_cells) for channel in self._weighted_channels]
-        return counts[:, None], weights[:, None], np.stack(sums, axis=1)
+        return counts, weights, np.array(sums).T
 
 
 def _shrunk_means(counts: Array, weights: Array, sums: Array, scale: float) -> Array:
@@ -127,8 +132,12 @@ def _shrunk_means(counts: Array, weights: Array, sums: Array, scale: float) -> A
 def _sum_of_others(by_fold: Array) -> Array:
     """For each fold, the sum of the rest. Subtracting from the total would leave a trace of it."""
     others = np.zeros_like(by_fold)
-    others[:, 1:] = np.cumsum(by_fold[:, :-1], axis=1)
-    others[:, :-1] += np.cumsum(by_fold[:, :0:-1], axis=1)[:, ::-1]
+    for fold in range(1, FOLDS):
+        np.add(others[fold - 1], by_fold[fold - 1], out=others[fold])
+    later = np.zeros_like(by_fold[0])
+    for fold in range(FOLDS - 1, 0, -1):
+        later += by_fold[fold]
+        others[fold - 1] += later
     return others
 
 
