@@ -42,15 +42,10 @@ class Rows(Bundle):
     codes: Codes
 
 
-class Layout(Bundle):
-    n_lanes: int
-
-
 class Tallying(Bundle):
     """What `tally_rows` reads of a grower's memory, and the rows to give it."""
 
     partition: Rows
-    fields: Layout
     quanta: Array
     n_words: Constant
     rows: Array
@@ -89,7 +84,8 @@ def tally(work: Tallying, n_passes: int) -> None:
     n_rows = len(work.rows) - AHEAD
     for _ in range(n_passes):
         for start in range(0, n_rows, BATCH):
-            tally_rows(work, 0, work.rows[start:], min(BATCH, n_rows - start), work.tally)
+            count = min(BATCH, n_rows - start)
+            tally_rows(work, 0, (0, LANES), work.rows[start:], count, work.tally)
 
 
 def cpu_seconds(call: Callable[[], object], repeats: int) -> float:
@@ -107,7 +103,7 @@ def histogram_update(n_rows: int, one_in: int, repeats: int) -> float:
     by_row, quanta = aligned_zeros((1, n_rows, WORDS), np.uint32), np.ones(n_rows, np.int64)
     by_row[:] = rng.integers(2**32, size=by_row.shape, dtype=np.uint32)
     by_leaf = np.argsort(rng.integers(one_in, size=n_rows, dtype=np.uint8), kind="stable")
-    parts = Rows(Codes(by_row)), Layout(LANES), quanta, Constant(1)
+    parts = Rows(Codes(by_row)), quanta, Constant(1)
     work = Tallying(
         *parts, np.pad(by_leaf, (0, AHEAD)), aligned_zeros((LANES * LANE_PITCH,), np.int64)
     )

@@ -118,16 +118,19 @@ def _merge_samples(first: _Sampled, second: _Sampled) -> _Sampled:
 
 
 def _cut_sparse(matrix: Any, rows: NDArray[np.int64], max_bins: int) -> tuple[NDArray[Any], ...]:
-    from scipy import sparse
-
-    extremes = [ends.reshape(1, -1) for ends in (matrix.nanmin(axis=0), matrix.nanmax(axis=0))]
-    sample = sparse.vstack([matrix[rows], *extremes], format="csc")
-    starts = sample.indptr.astype(np.int64)
-    owners = np.repeat(np.arange(matrix.shape[1]), np.diff(starts))
-    values = sample.data[np.lexsort((sample.data, owners))].astype(np.float64)
+    whole = matrix.tocsc()
+    sample = whole if len(rows) == whole.shape[0] else matrix[rows].tocsc()
+    is_filled = np.diff(whole.indptr) > 0
+    extremes = [ends.toarray().ravel()[is_filled] for ends in (whole.nanmin(0), whole.nanmax(0))]
+    places = np.repeat(sample.indptr[1:][is_filled], 2)
+    values = np.insert(sample.data, places, np.column_stack(extremes).ravel())
+    starts = np.append(0, np.cumsum(np.diff(sample.indptr) + 2 * is_filled, dtype=np.int64))
+    for start, end in zip(starts[:-1][is_filled], starts[1:][is_filled], strict=True):
+        values[start:end].sort()  # Many times as fast as one sort on two keys.
     has_missing = np.zeros(matrix.shape[1], np.uint8)
     has_missing[matrix.indices[np.isnan(matrix.data)]] = 1
-    return *_cut(values, starts, sample.shape[0] - np.diff(starts), max_bins), has_missing
+    zeros = len(rows) + 2 - np.diff(starts)
+    return *_cut(values.astype(np.float64), starts, zeros, max_bins), has_missing
 
 
 def _cut(

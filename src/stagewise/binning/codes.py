@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.binning.bins import Bins
-from stagewise.binning.coder import MISSING, Coder, find_bins
+from stagewise.binning.coder import Coder, find_bins
 from stagewise.binning.fields import Fields
 from stagewise.data import Features
 from stagewise.data.stored import in_memory
@@ -34,7 +34,7 @@ class SparseCodes(Bundle):
     rows: NDArray[np.int64]
     codes: NDArray[np.uint8]
     row_starts: NDArray[np.int64]  # (panel, row)
-    sources: NDArray[np.int64]  # For each value, in row order, its bin in the panel's tally.
+    sources: NDArray[np.uint32]  # For each value, in row order, its bin in the panel's tally.
 
 
 Codes = DenseCodes | SparseCodes
@@ -102,8 +102,11 @@ def _encode_sparse(matrix: Any, coder: Coder, fields: Fields) -> SparseCodes:
     starts = columns.indptr.astype(np.int64)
     codes = _code_columns(columns.data, starts, coder, fields)
     zero_codes = _code_columns(np.zeros(len(table)), np.arange(len(table) + 1), coder, fields)
-    first, last = (np.repeat(table[name], np.diff(starts)) for name in ("source", "n_bins"))
-    columns.data = first + np.where(codes == MISSING, last, codes)
+    first, last = (
+        np.repeat(table[name].astype(kind), np.diff(starts))
+        for name, kind in (("source", np.uint32), ("n_bins", np.uint8))
+    )
+    columns.data = first + np.minimum(codes, last)  # The missing code is the largest.
     panel_ends = zip(fields.panel_starts[:-1], fields.panel_starts[1:], strict=True)
     panels = [columns[:, start:end].tocsr() for start, end in panel_ends]
     offsets = starts[fields.panel_starts[:-1], None]

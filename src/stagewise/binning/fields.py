@@ -14,7 +14,10 @@ VECTOR = 8  # Histograms are padded to this many bins, which one output's search
 LANE_PITCH = 256 + VECTOR  # At 256, the first bins of all lanes would compete for one cache set.
 _MOST_LANES = 32
 _CACHED_ROWS = 300_000  # Up to here, every thread can afford to read every row's derivatives.
-_SPARSE_PANELS = 8
+_FEWEST_SPARSE_PANELS = 8
+_SPARSE_PANEL_BINS = (
+    12_000  # With its tally and its sibling, a piece stays in the second-level cache.
+)
 
 FIELD = np.dtype(
     [
@@ -46,10 +49,12 @@ class Fields(Bundle):
         return len(self.panel_starts) - 1
 
 
-def arrange_sparse(bins: Bins, padding: int = VECTOR) -> Fields:
+def arrange_sparse(bins: Bins, values_per_row: int = 0, padding: int = VECTOR) -> Fields:
+    """Each panel costs a visit to every row, so a row should have a few values in each."""
     table = _splittable(bins, padding)
     ends = _place(table)
-    panels = table["start"] * _SPARSE_PANELS // max(ends, 1)
+    n_panels = max(_FEWEST_SPARSE_PANELS, min(ends // _SPARSE_PANEL_BINS, values_per_row // 2))
+    panels = table["start"] * n_panels // max(ends, 1)
     starts = np.append(np.flatnonzero(np.diff(panels, prepend=-1)), len(table))
     table["source"] = table["start"] - np.repeat(table["start"][starts[:-1]], np.diff(starts))
     return Fields(table, starts, 0, ends, int((table["source"] + table["size"]).max()))

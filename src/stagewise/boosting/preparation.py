@@ -17,6 +17,7 @@ from stagewise.native.team import Team, thread_count
 from stagewise.sharing import ALONE, Share
 from stagewise.trees.constraints import Constraints
 from stagewise.trees.ensemble import Ensemble
+from stagewise.trees.fixed_point import NO_CLASSES
 from stagewise.trees.predictor import Predictor
 
 _CELLS_PER_THREAD = 4096
@@ -65,6 +66,7 @@ def tree_shard(
     team: Team,
     width: int = 1,
     share: Share = ALONE,
+    classes: NDArray[np.int16] = NO_CLASSES,
 ) -> TreeShard:
     sample, sampled, reserved = features, share, recipe.reserved_rows
     if reserved is not None:
@@ -76,7 +78,7 @@ def tree_shard(
     if reserved is not None:
         bins.has_missing.fill(1)  # The other rows may have gaps where the reserve has none.
     constraints = _constraints(recipe, schema)
-    return TreeShard(features, bins, target, recipe.trees, constraints, team, width, share)
+    return TreeShard(features, bins, target, recipe.trees, constraints, team, width, share, classes)
 
 
 def feature_directions(recipe: Recipe, schema: Schema) -> NDArray[np.int64]:

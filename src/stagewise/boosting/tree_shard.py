@@ -16,7 +16,7 @@ from stagewise.native.team import Team
 from stagewise.sharing import ALONE, Share
 from stagewise.trees.constraints import Constraints
 from stagewise.trees.ensemble import FITTED_LEAF, FITTED_SPLIT, FITTED_TREE, Ensemble
-from stagewise.trees.fixed_point import Derivatives, Magnitude
+from stagewise.trees.fixed_point import NO_CLASSES, Derivatives, Magnitude
 from stagewise.trees.learner import TreeLearner
 from stagewise.trees.leaves import Adding, Routing, add_leaf_values, route_rows
 from stagewise.trees.partition import SPLIT, Partition
@@ -29,7 +29,10 @@ OVERFLOW = (
 
 
 class TreeShard:
-    """`width` is the number of the target's outputs that one tree fits together."""
+    """`width` is the number of the target's outputs that one tree fits together.
+
+    With `classes`, the target has one gradient for each row, which is that of the row's class.
+    """
 
     is_wide = False
 
@@ -43,6 +46,7 @@ class TreeShard:
         team: Team,
         width: int = 1,
         share: Share = ALONE,
+        classes: NDArray[np.int16] = NO_CLASSES,
     ) -> None:
         self._bins, self._target, self.team = bins, target, team
         # By output, the curvature of a typical row, in which l2 and a leaf's minimum are counted.
@@ -58,21 +62,25 @@ class TreeShard:
                 bins, n_rows, share.combine(team.size, max), max_leaves, padding
             )
         else:
-            self._fields = arrange_sparse(bins, padding)
+            self._fields = arrange_sparse(bins, int(share.add(features.nnz)) // n_rows, padding)
         codes = encode(features, bins, self._fields, team, training=True)
         self.partition = Partition.of(codes, max_leaves, team.size, share)
         current, scales = np.zeros(2, np.int64), np.zeros((2, 2))
-        derivatives = Derivatives(target.gradients, target.curvatures, width, current, *scales)
+        derivatives = Derivatives(
+            target.gradients, target.curvatures, width, classes, current, *scales
+        )
         self.learner = TreeLearner(
             settings, constraints, self._fields, self.partition, derivatives, team, share
         )
 
     def fit(self, number: int, output: int) -> Rule:
-        gradient, curvature = (Magnitude(*sizes) for sizes in self._target.magnitudes(output))
+        sizes = self._target.magnitudes(output)
+        gradient, curvature = Magnitude(*sizes[0]), Magnitude(*sizes[1])
         if not math.isfinite(gradient.total + curvature.total):
             raise ValueError(OVERFLOW)
-        sizes = gradient, curvature, self.stiffnesses[output]
-        return Rule(*self.learner.fit(number, output, *sizes), output)
+        stiffness = self.stiffnesses[output]
+        shape, values = self.learner.fit(number, output, gradient, curvature, stiffness)
+        return Rule(shape, values, output)
 
     def by_row(self, values: NDArray[Any]) -> NDArray[Any]:
         return values.take(self.partition.leaf_of_row)
@@ -119,7 +127,12 @@ class TreeShard:
         values = np.zeros((0, 1))
         if rules:
             values = np.concatenate([rule.values for rule in rules]).reshape(len(leaves), -1)
-            leaves["output"] = np.concatenate([np.full(len(r.values), r.output) for r in rules])
+            outputs = [rule.output for rule in rules]
+            if all(isinstance(output, int) for output in outputs):
+                leaves["output"] = np.repeat(outputs, [len(rule.values) for rule in rules])
+            else:
+                by_leaf = [np.full(len(rule.values), rule.output) for rule in rules]
+                leaves["output"] = np.concatenate(by_leaf)
             leaves["n_rows"] = np.concatenate([rule.model.counts for rule in rules])
             leaves["curvature"] = np.concatenate([rule.model.curvatures for rule in rules])
         return Ensemble(base, np.array(trees, FITTED_TREE), splits, leaves, values)

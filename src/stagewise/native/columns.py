@@ -10,19 +10,21 @@ from stagewise.native.jit import kernel
 from stagewise.native.machine import prefetch_at, read_at
 
 ADDRESS, STRIDE, ITEM_SIZE = 0, 1, 2
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def locate_columns(blocks: Sequence[NDArray[Any]]) -> NDArray[np.int64]:
     """One row per column of the blocks, which the caller keeps alive: address, stride, size."""
-    places = np.empty((sum(block.shape[1] for block in blocks), 3), np.int64)
-    first = 0
+    by_block, widths = [], []
     for block in blocks:
-        if block.dtype not in (np.float32, np.float64):
+        if block.dtype != _SINGLE and block.dtype != _DOUBLE:
             raise TypeError(f"features must be float32 or float64, not {block.dtype}")
-        width = block.shape[1]
-        own = places[first : first + width]
-        own[:] = block.ctypes.data, block.strides[0], block.itemsize
-        own[:, ADDRESS] += np.arange(width) * block.strides[1]
+        by_block.append((block.ctypes.data, block.strides[0], block.itemsize))
+        widths.append(block.shape[1])
+    places, first = np.array(by_block, np.int64).reshape(-1, 3).repeat(widths, axis=0), 0
+    for block, width in zip(blocks, widths, strict=True):
+        if width > 1:
+            places[first : first + width, ADDRESS] += np.arange(width) * block.strides[1]
         first += width
     return places
 

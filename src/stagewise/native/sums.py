@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry, inlined, kernel
-from stagewise.native.machine import bits_float, float_bits
+from stagewise.native.machine import bits_float, float_bits, prefetch
 
 LONGEST_RUN = 1024  # Terms whose slices are added before any carry.
 _LEVEL, _HIGH, _LOW, _HIGH_CARRY, _LOW_CARRY, CELL_SIZE = range(6)
 _BITS = 50
+_AHEAD = 24
 _ROOM = 1 << 60  # A slice's sum is carried once it is this large.
 _NOT_FINITE = 64  # At this level, the slices count terms of +∞ and of −∞, and NaN is both.
 _HIGH_ROUNDER, _LOW_ROUNDER = 1.5 * 2.0**52, 1.5 * 2.0 ** (52 - _BITS)
@@ -123,6 +124,7 @@ def add_run(cell: Any, values: Any, absolute: bool) -> None:
 def add_terms(terms: Terms) -> None:
     cells, values = terms.sums.cells[0], terms.values
     for term in range(len(terms.owners)):
+        prefetch(cells[terms.owners[min(term + _AHEAD, len(terms.owners) - 1)]], _HIGH)
         add_one(cells[terms.owners[term]], values[term])
     for start in range(len(terms.owners), len(values), LONGEST_RUN):
         add_run(cells[0], values[start : min(start + LONGEST_RUN, len(values))], False)

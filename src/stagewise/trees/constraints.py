@@ -38,16 +38,30 @@ def free_root(work: Permissions) -> None:
 
 
 @inlined
-def inherit(work: Permissions, split: Any, feature: int, middle: float, right: int) -> None:
-    """Narrow the permissions of a split's two leaves."""
-    left, limits, direction = split.leaf, work.leaf_limits, work.directions[split.field]
+def narrow(limits: Any, left: int, right: int, direction: int, middle: float) -> None:
+    """Divide a leaf's range of values between the two sides of its split."""
     limits[right, LEAST], limits[right, GREATEST] = limits[left, LEAST], limits[left, GREATEST]
     if direction:
         limits[left if direction > 0 else right, GREATEST] = middle
         limits[right if direction > 0 else left, LEAST] = middle
+
+
+@inlined
+def inherit(work: Permissions, split: Any, feature: int, middle: float, right: int) -> None:
+    """Narrow the permissions of a split's two leaves."""
+    left = split.leaf
+    narrow(work.leaf_limits, left, right, work.directions[split.field], middle)
     for group in range(len(work.members)):
         work.open_groups[left, group] &= work.members[group, feature]
         work.open_groups[right, group] = work.open_groups[left, group]
+
+
+@inlined
+def is_open(work: Permissions, leaf: int, feature: int) -> int:
+    found = 0
+    for group in range(len(work.members)):
+        found |= work.open_groups[leaf, group] & work.members[group, feature]
+    return found
 
 
 @inlined
@@ -59,38 +73,10 @@ def publish(work: Permissions, leaf: int, slot: int, key: int) -> None:
         return
     allowed, n_left = work.allowed[slot], 0
     for feature in range(len(allowed)):
-        is_open = 0
-        for group in range(len(work.members)):
-            is_open |= work.open_groups[leaf, group] & work.members[group, feature]
-        allowed[feature], n_left = is_open, n_left + is_open
+        allowed[feature] = is_open(work, leaf, feature)
+        n_left += allowed[feature]
     wanted = max(1, int(work.colsample * n_left + 0.5))
     for feature in range(len(allowed)):
         if allowed[feature]:
             drawn = uniform(key, feature) * n_left < wanted
             allowed[feature], wanted, n_left = drawn, wanted - drawn, n_left - 1
-
-
-def make_monotone(
-    leaves: list[int], directions: list[int], values: NDArray[np.float64], weights: Any
-) -> NDArray[np.float64]:
-    """Clip a tree's leaf values so that no split runs against its direction.
-
-    Split j divides `leaves[j]`. Each constrained split confines its two sides to either side of a
-    value halfway between their weighted means.
-    """
-    weights = (weights + 1e-12 * weights.max() + 1e-300).tolist()
-    sums, middles = (values * weights).tolist(), []
-    for right, left in reversed(list(enumerate(leaves, 1))):
-        middles.append((sums[left] / weights[left], sums[right] / weights[right]))
-        sums[left] += sums[right]
-        weights[left] += weights[right]
-    limits = [(-np.inf, np.inf)]
-    for left, direction, means in zip(leaves, directions, reversed(middles), strict=True):
-        least, greatest = limits[left]
-        middle = sum(min(max(mean, least), greatest) for mean in means) / 2
-        sides = (
-            [(least, middle), (middle, greatest)][::direction] if direction else [limits[left]] * 2
-        )
-        limits[left] = sides[0]
-        limits.append(sides[1])
-    return np.clip(values, *np.array(limits).T)  # type: ignore[no-any-return]

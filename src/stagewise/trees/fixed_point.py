@@ -4,7 +4,7 @@ Units are powers of two chosen so that the sum over all rows fits, so no partial
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,26 +16,23 @@ from stagewise.trees.partition import Partition, restart
 
 CURVATURE, GRADIENT = 0, 1  # Channels. More gradients may follow, and last a count of rows.
 OUTPUT, TREE = 0, 1  # Cells of `Derivatives.current`.
+NO_CLASSES = np.zeros(0, np.int16)
 _GOLDEN = 0.6180339887498949
 _FEWEST_QUANTA = 4  # For a typical row. Rounding then adds about 1% to its variance.
 
 
-class Magnitude(NamedTuple):
-    """How large one output's gradients, or its curvatures, are."""
+class Magnitude:
+    """How large one output's gradients, or its curvatures, are: in absolute total and typically."""
 
-    total: float  # Of absolute values.
-    typical: float
+    __slots__ = "fits_narrow", "scale", "total"
 
-    def scale(self) -> float:
-        """Quanta per unit for sums of 64 bits."""
+    def __init__(self, total: float, typical: float) -> None:
         # The odd factor leaves room for rounding up, and keeps round totals away from the
         # boundary, where the order of a floating-point sum could change the exponent.
-        exponent = math.frexp(self.total * 1.2345678)[1]
-        return math.ldexp(1.0, min(63 - exponent, 1000))
-
-    @property
-    def fits_narrow(self) -> bool:
-        return self.total == 0 or self.typical * self.scale() >= _FEWEST_QUANTA * 2**32
+        exponent = math.frexp(total * 1.2345678)[1]
+        self.total = total
+        self.scale = math.ldexp(1.0, min(63 - exponent, 1000))  # Quanta per unit, in 64 bits.
+        self.fits_narrow = total == 0 or typical * self.scale >= _FEWEST_QUANTA * 2**32
 
 
 class Derivatives(Bundle):
@@ -44,6 +41,8 @@ class Derivatives(Bundle):
     gradients: NDArray[np.float64]  # (output, row)
     curvatures: NDArray[np.float64]  # The same, or one row for all outputs.
     width: int  # Outputs in one tree.
+    # If given, a row has one gradient, which is for this output. For all others it has 0.
+    classes: NDArray[np.int16]
     current: NDArray[np.int64]  # Which output the tree in hand is for, and the tree's number.
     scales: NDArray[np.float64]  # For histograms: quanta per unit, by channel.
     exact_scales: NDArray[np.float64]  # The same for leaf totals, which have 64 bits.
@@ -64,7 +63,8 @@ def current_rows(derivatives: Derivatives) -> tuple[Any, Any]:
     """The gradients, by output, and the curvatures for the tree in hand."""
     output, curvatures = derivatives.current[OUTPUT], derivatives.curvatures
     own = curvatures[output if len(curvatures) > 1 else 0]
-    return derivatives.gradients[output : output + derivatives.width], own
+    n_outputs = 1 if len(derivatives.classes) else derivatives.width
+    return derivatives.gradients[output : output + n_outputs], own
 
 
 @entry

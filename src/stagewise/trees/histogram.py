@@ -5,6 +5,7 @@ the leaf's total with missing values. They add and subtract like plain ones. All
 64-bit words, and a word holds one wide channel or two narrow ones.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from stagewise.native.jit import Entry, entry, inlined, kernel
 from stagewise.native.lanes import load, repeat, store
 from stagewise.native.machine import atomic_add, call_task, prefetch
 from stagewise.native.team import Job
+from stagewise.trees.constraints import Permissions, is_open
+from stagewise.trees.fixed_point import CURVATURE, GRADIENT
 from stagewise.trees.partition import END, START, Partition
 
 BATCH = 2048  # Rows taken together: they stay in cache from one group of lanes to the next.
@@ -54,6 +57,9 @@ class Building(Bundle):
     quanta: NDArray[np.int64]
     n_words: Constant
     histograms: NDArray[np.int64]  # (slot, position and word)
+    permissions: Permissions
+    classes: NDArray[np.int16]  # If given, sums are wide, and a row's quanta are two words.
+    counted: Constant
     spares: NDArray[np.int64]
     tallies: NDArray[np.int64]  # Each worker's plain histogram of a panel; zero between tasks.
     batches: NDArray[np.int64]
@@ -62,7 +68,7 @@ class Building(Bundle):
 
     def job(self) -> Job:
         is_sparse = isinstance(self.partition.codes, SparseCodes)
-        return Job.of(_build_sparse_part if is_sparse else _build_part, self)
+        return Job.of(_BUILDERS[is_sparse, len(self.classes) > 0], self)
 
 
 @inlined
@@ -82,11 +88,12 @@ def _add_word(work: Building, tally: Any, codes: Any, word: int, n_lanes: int, o
 
 
 @kernel
-def tally_rows(work: Building, panel: int, rows: Any, n_rows: int, tally: Any) -> None:
+def tally_rows(work: Building, panel: int, wanted: Any, rows: Any, n_rows: int, tally: Any) -> None:
+    """`wanted` is the first lane and the end. `rows` go on for AHEAD after their `n_rows`."""
     by_row: Any = work.partition.codes.by_row[panel]  # type: ignore[union-attr]
-    quanta, first_lane = work.quanta, 0
-    while first_lane < work.fields.n_lanes:
-        n_lanes = work.fields.n_lanes - first_lane
+    quanta, (first_lane, end_lane) = work.quanta, wanted
+    while first_lane < end_lane:
+        n_lanes = end_lane - first_lane
         if n_lanes > _PASS_LANES:
             n_lanes = _PASS_LANES if n_lanes > 24 else 12
         lanes, first_word = tally[first_lane * LANE_PITCH * work.n_words :], first_lane // 4
@@ -103,6 +110,28 @@ def tally_rows(work: Building, panel: int, rows: Any, n_rows: int, tally: Any) -
             if n_lanes > 12:
                 _add_word(work, lanes, codes, 3, n_lanes, own)
         first_lane += n_lanes
+
+
+@inlined
+def _add_class_row(work: Building, tally: Any, position: int, row: int) -> None:
+    sums, own = tally[position * work.n_words :], work.quanta[2 * row :]
+    sums[CURVATURE] += own[CURVATURE]
+    sums[GRADIENT + work.classes[row]] += own[GRADIENT]
+    if work.counted:
+        sums[work.n_words - 1] += 1
+
+
+@kernel
+def _tally_class_rows(
+    work: Building, panel: int, wanted: Any, rows: Any, n_rows: int, tally: Any
+) -> None:
+    """The cost of a row does not grow with the number of classes."""
+    by_row: Any = work.partition.codes.by_row[panel]  # type: ignore[union-attr]
+    for lane in range(wanted[0], wanted[1]):
+        word, shift = lane >> 2, 8 * (lane & 3)
+        for position in range(n_rows):
+            code = by_row[rows[position], word] >> shift & 255
+            _add_class_row(work, tally, lane * LANE_PITCH + code, rows[position])
 
 
 @kernel
@@ -123,7 +152,9 @@ def complete_tally(work: Building, position: int, tally: Any) -> None:
 
 
 @kernel
-def _tally_sparse_rows(work: Building, panel: int, rows: Any, n_rows: int, tally: Any) -> None:
+def _tally_sparse_rows(
+    work: Building, panel: int, wanted: Any, rows: Any, n_rows: int, tally: Any
+) -> None:
     codes: Any = work.partition.codes
     starts, sources = codes.row_starts[panel], codes.sources
     for position in range(n_rows):
@@ -132,6 +163,19 @@ def _tally_sparse_rows(work: Building, panel: int, rows: Any, n_rows: int, tally
         _add_at(work, tally, work.fields.tally_size, own)
         for value in range(starts[row], starts[row + 1]):
             _add_at(work, tally, sources[value], own)
+
+
+@kernel
+def _tally_sparse_class_rows(
+    work: Building, panel: int, wanted: Any, rows: Any, n_rows: int, tally: Any
+) -> None:
+    codes: Any = work.partition.codes
+    starts = codes.row_starts[panel]
+    for position in range(n_rows):
+        row = rows[position]
+        _add_class_row(work, tally, work.fields.tally_size, row)
+        for value in range(starts[row], starts[row + 1]):
+            _add_class_row(work, tally, codes.sources[value], row)
 
 
 @kernel
@@ -145,11 +189,26 @@ def _complete_sparse_tally(work: Building, position: int, tally: Any) -> None:
     _add_at(work, tally, field.source + codes.zero_codes[position], rest)
 
 
+@inlined
+def _open_lanes(work: Building, panel: int, leaf: int) -> tuple[int, int]:
+    """The stretch of lanes that a leaf or its descendants may split, in whole words."""
+    fields = work.fields
+    if len(work.permissions.members) == 1 or not fields.n_lanes:
+        return 0, fields.n_lanes
+    first, end = fields.n_lanes, 0
+    for position in range(fields.panel_starts[panel], fields.panel_starts[panel + 1]):
+        field = fields.table[position]
+        if is_open(work.permissions, leaf, field.feature):
+            first, end = min(first, field.lane & -4), max(end, (field.lane | 3) + 1)
+    return first, min(end, fields.n_lanes)
+
+
 @entry
 def _build_part(work: Building, task: int, worker: int) -> None:
     part, fields, partition = work.plan.parts[task], work.fields, work.partition
     request = work.plan.requests[part.request]
     tally, batch, n_batched = work.tallies[worker], work.batches[worker], 0
+    wanted = _open_lanes(work, part.panel, request.leaf)
     for stretch in range(part.first_stretch, part.end_stretch):
         first_row, bounds = partition.first_rows[stretch], partition.bounds[stretch, request.leaf]
         rows = partition.order[first_row + bounds[START] : first_row + bounds[END]]
@@ -161,7 +220,7 @@ def _build_part(work: Building, task: int, worker: int) -> None:
             is_last = not len(rows) and stretch + 1 == part.end_stretch
             if not (len(rows) or is_last):
                 break
-            tally_rows(work, part.panel, batch, n_batched if is_last else BATCH, tally)
+            tally_rows(work, part.panel, wanted, batch, n_batched if is_last else BATCH, tally)
             if is_last:
                 break
             for position in range(AHEAD):
@@ -174,9 +233,11 @@ def _build_part(work: Building, task: int, worker: int) -> None:
     target = work.spares[part.first_spare + part.index - 1] if part.index else piece
     end = 0
     for position in range(first_field, end_field):
-        complete_tally(work, position, tally)
         field = fields.table[position]
         end = (field.start - origin + field.size) * n_words
+        if fields.n_lanes and not wanted[0] <= field.lane < wanted[1]:
+            continue  # Nothing will read its sums.
+        complete_tally(work, position, tally)
         bins = tally[field.source * n_words : (field.source + field.size) * n_words]
         sums, run = target[end - len(bins) : end], repeat(tally, 0, n_words)
         for index in range(field.size):
@@ -200,6 +261,11 @@ def _build_part(work: Building, task: int, worker: int) -> None:
         call_task(work.when_built.function, work.when_built.work, task, worker)
 
 
-_build_sparse_part: Entry = _build_part.using(
-    tally_rows=_tally_sparse_rows, complete_tally=_complete_sparse_tally
-)
+_sparse = partial(_build_part.using, complete_tally=_complete_sparse_tally)
+# By whether the codes are sparse, and whether rows have classes.
+_BUILDERS: dict[tuple[bool, bool], Entry] = {
+    (False, False): _build_part,
+    (False, True): _build_part.using(tally_rows=_tally_class_rows),
+    (True, False): _sparse(tally_rows=_tally_sparse_rows),
+    (True, True): _sparse(tally_rows=_tally_sparse_class_rows),
+}

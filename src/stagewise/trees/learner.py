@@ -1,6 +1,7 @@
 """Fit one tree to the rows' derivatives."""
 
 import math
+import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,15 +12,20 @@ from stagewise.binning.fields import Fields
 from stagewise.native.bundle import aligned_zeros
 from stagewise.native.team import Team
 from stagewise.sharing import ALONE, Share
-from stagewise.trees.constraints import Constraints, make_monotone
-from stagewise.trees.fixed_point import CURVATURE, GRADIENT, Derivatives, Magnitude
+from stagewise.trees.constraints import Constraints
+from stagewise.trees.fixed_point import Derivatives, Magnitude
 from stagewise.trees.gains import RULES
-from stagewise.trees.leaves import Totalling, total_leaves
+from stagewise.trees.leaves import Totalling, Valuing, total_leaves, value_leaves
+from stagewise.trees.monotone import Clipping, clip_leaves
 from stagewise.trees.partition import Partition
 from stagewise.trees.settings import TreeSettings
 from stagewise.trees.workspace import prepare_growth
 
 _ROUNDING_GAIN = 64.0  # In quanta. Rounding alone gives a pure leaf's cuts less.
+# A small tree takes so little time that NumPy's assignments would be much of it.
+_put_integers, _put_scales, _put_terms, _put_rules = (
+    struct.Struct(layout).pack_into for layout in ("2q", "2d", "3d", "3d2q")
+)
 
 
 class Shape(NamedTuple):
@@ -45,12 +51,22 @@ class TreeLearner:
     ) -> None:
         self._settings, self._partition, self._derivatives = settings, partition, derivatives
         self._rules, self._share = np.zeros(1, RULES), share
-        self._directions = constraints.directions[fields.table["feature"]]
-        self._is_monotone = bool(self._directions.any())
+        self._rule_bytes = self._rules.view(np.uint8).data
+        directions = constraints.directions[fields.table["feature"]]
+        self._clipping = Clipping.of(partition.splits, directions) if directions.any() else None
         shape = team.size, len(partition.splits) + 3, derivatives.width + 2
         self._totals = aligned_zeros(shape, np.int64)
         totalling = Totalling(partition, partition.splitter(), derivatives, self._totals)
         self._total_leaves = team.prepare(total_leaves, totalling, partition.n_stretches)
+        self._leaves = leaves = Valuing(
+            totalling,
+            terms=np.zeros(3),
+            values=np.zeros((derivatives.width, shape[1])),
+            curvatures=np.zeros(shape[1]),
+            counts=np.zeros(shape[1], np.int64),
+        )
+        self._value_leaves, self._n_splits = value_leaves.bind(leaves), partition.n_splits.data
+        self._values = leaves.values[0] if derivatives.width == 1 else leaves.values
         self._growth_parts = (
             settings,
             constraints,
@@ -69,10 +85,11 @@ class TreeLearner:
         """Grow tree `number`, label every row with its leaf, and give each leaf −G/(H + λ)."""
         settings, derivatives = self._settings, self._derivatives
         is_narrow = not settings.exact and gradient.fits_narrow and curvature.fits_narrow
-        bits, exact = 32 if is_narrow else 64, (curvature.scale(), gradient.scale())
-        per_curvature, per_gradient = (scale * 2.0 ** (bits - 64) for scale in exact)
-        derivatives.current[:] = output, number
-        derivatives.scales[:], derivatives.exact_scales[:] = (per_curvature, per_gradient), exact
+        bits, shrink = (32, 2.0**-32) if is_narrow else (64, 1.0)
+        per_curvature, per_gradient = curvature.scale * shrink, gradient.scale * shrink
+        _put_integers(derivatives.current.data, 0, output, number)
+        _put_scales(derivatives.scales.data, 0, per_curvature, per_gradient)
+        _put_scales(derivatives.exact_scales.data, 0, curvature.scale, gradient.scale)
         # A gain G²/H in quanta is twice the fall in loss, in these units.
         gain_unit = per_curvature / per_gradient / per_gradient / 2
         min_gain = settings.min_gain / gain_unit if settings.min_gain and gain_unit else 0.0
@@ -80,7 +97,10 @@ class TreeLearner:
             settings.min_curvature * stiffness, curvature.total * settings.leaf_share
         )
         l2 = settings.l2 * stiffness
-        self._rules[0] = (
+        _put_terms(self._leaves.terms.data, 0, settings.l1, l2, gain_unit)
+        _put_rules(
+            self._rule_bytes,
+            0,
             settings.l1 * per_gradient,
             min(l2 * per_curvature, 2.0 ** (2 * bits - 4)),
             max(min_gain, _ROUNDING_GAIN * settings.exact),
@@ -91,29 +111,25 @@ class TreeLearner:
             self._growers[bits] = prepare_growth(bits, *self._growth_parts)
         self._growers[bits](number)
 
-        n_splits = self._partition.n_splits[0]
-        by_worker = self._totals[:, : n_splits + 1]
-        by_worker.fill(0)
         self._total_leaves()
-        totals = self._share.add(np.add.reduce(by_worker)).T
-        splits = self._partition.splits[:n_splits].copy()
-        splits["gain"] *= gain_unit
-        shape = Shape(splits, totals[CURVATURE] / exact[CURVATURE], totals[-1])
-        gradients = totals[GRADIENT] if derivatives.width == 1 else totals[GRADIENT:-1]
-        values = _best_values(gradients / -exact[GRADIENT], shape.curvatures, settings.l1, l2)
-        return shape, self.constrain(shape, values)
+        leaves, n_leaves = self._leaves, self._n_splits[0] + 1
+        if self._share.peers:
+            by_worker = self._totals[:, :n_leaves]
+            totals = self._share.add(by_worker.sum(axis=0))
+            by_worker[0], by_worker[1:] = totals, 0
+        self._value_leaves()
+        shape = Shape(
+            self._partition.splits[: n_leaves - 1].copy(),
+            leaves.curvatures[:n_leaves].copy(),
+            leaves.counts[:n_leaves].copy(),
+        )
+        return shape, self.constrain(shape, self._values[..., :n_leaves].copy())
 
     def constrain(self, shape: Shape, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Leaf values made to obey the monotone constraints."""
-        if not self._is_monotone:
+        """Values for the latest tree's leaves, made to obey the monotone constraints."""
+        if (work := self._clipping) is None:
             return values
-        directions = self._directions[shape.splits["field"]].tolist()
-        return make_monotone(shape.splits["leaf"].tolist(), directions, values, shape.curvatures)
-
-
-def _best_values(
-    pulls: NDArray[np.float64], curvatures: NDArray[np.float64], l1: float, l2: float
-) -> NDArray[np.float64]:
-    if l1:
-        pulls -= np.clip(pulls, -l1, l1)
-    return pulls / (curvatures + l2 if l2 else np.where(curvatures > 0, curvatures, np.inf))
+        n_leaves = len(values)
+        work.values[:n_leaves], work.weights[:n_leaves] = values, shape.curvatures
+        clip_leaves(work, n_leaves)
+        return work.values[:n_leaves].copy()

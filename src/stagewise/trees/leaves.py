@@ -9,12 +9,24 @@ from stagewise.native.team import Job
 from stagewise.trees.fixed_point import CURVATURE, GRADIENT, Derivatives, current_rows
 from stagewise.trees.partition import END, START, Partition, label_rows, restart
 
+L1, L2, GAIN_UNIT = range(3)
+
 
 class Totalling(Bundle):
     partition: Partition
     splitter: Job
     derivatives: Derivatives
     totals: NDArray[np.int64]  # (worker, leaf, channel and count), zero beforehand.
+
+
+class Valuing(Bundle):
+    """From the workers' totals to what a fitted tree keeps of each leaf."""
+
+    totalling: Totalling
+    terms: NDArray[np.float64]  # L1, L2 and GAIN_UNIT.
+    values: NDArray[np.float64]  # (output, leaf)
+    curvatures: NDArray[np.float64]
+    counts: NDArray[np.int64]
 
 
 class Routing(Bundle):
@@ -44,10 +56,11 @@ def total_leaves(work: Totalling, stretch: int, worker: int) -> None:
     by_output, curvatures = current_rows(derivatives)
     curvature_scale = derivatives.exact_scales[CURVATURE]
     gradient_scale, gradients = derivatives.exact_scales[GRADIENT], by_output[0]
+    classes = derivatives.classes
     for row in range(first_row, end_row):
-        sums = totals[labels[row]]
+        sums, channel = totals[labels[row]], GRADIENT + (classes[row] if len(classes) else 0)
         sums[CURVATURE] += np.int64(curvatures[row] * curvature_scale)
-        sums[GRADIENT] += np.int64(gradients[row] * gradient_scale)
+        sums[channel] += np.int64(gradients[row] * gradient_scale)
     for output in range(1, len(by_output)):
         gradients = by_output[output]
         for row in range(first_row, end_row):
@@ -56,6 +69,30 @@ def total_leaves(work: Totalling, stretch: int, worker: int) -> None:
     if n_drawn < end_row - first_row:
         restart(partition, stretch, n_drawn, end_row - first_row)
         label_rows(partition, work.splitter, stretch, worker)
+
+
+@entry
+def value_leaves(work: Valuing) -> None:
+    """Give each leaf −G/(H + λ) and each split its fall in loss, and clear the totals."""
+    partition, totals = work.totalling.partition, work.totalling.totals
+    scales, l1, l2 = work.totalling.derivatives.exact_scales, work.terms[L1], work.terms[L2]
+    for split in range(partition.n_splits[0]):
+        partition.splits[split].gain *= work.terms[GAIN_UNIT]
+    for leaf in range(partition.n_splits[0] + 1):
+        sums = totals[0, leaf]
+        for worker in range(1, len(totals)):
+            for channel in range(len(sums)):
+                sums[channel] += totals[worker, leaf, channel]
+                totals[worker, leaf, channel] = 0
+        work.curvatures[leaf] = curvature = sums[CURVATURE] / scales[CURVATURE]
+        work.counts[leaf] = sums[len(sums) - 1]
+        for output in range(len(work.values)):
+            pull = sums[GRADIENT + output] / -scales[GRADIENT]
+            if l1:
+                pull -= min(max(pull, -l1), l1)
+            work.values[output, leaf] = pull / (curvature + l2 if l2 or curvature > 0 else np.inf)
+        for channel in range(len(sums)):
+            sums[channel] = 0
 
 
 @entry

@@ -47,7 +47,9 @@ def prepare_growth(
     depth_order = int(settings.growth != "leafwise")
     if width > 1 and max_leaves < settings.max_leaves:
         depth_order, at_once = -1, min(at_once, 4)
-    quanta = aligned_zeros((n_rows * n_words,), np.int64)
+    # A row of one class keeps only its two channels that are not zero.
+    by_row = (Constant(2), Constant(False)) if len(derivatives.classes) else (n_channels, counted)
+    quanta = aligned_zeros((n_rows * by_row[0] * bits // 64,), np.int64)
     histograms = aligned_zeros((n_slots, fields.histogram_size * n_words), np.int64)
     permissions = _permissions(constraints, fields, float(settings.colsample), max_leaves, n_slots)
     n_spares = frontier.PARTS_PER_THREAD * team.size
@@ -90,6 +92,9 @@ def prepare_growth(
         quanta,
         n_words,
         histograms,
+        permissions,
+        derivatives.classes,
+        counted,
         spares=aligned_zeros((n_spares, panel_size * n_words), np.int64),
         tallies=aligned_zeros((team.size, (fields.tally_size + VECTOR) * n_words), np.int64),
         batches=aligned_zeros((team.size, histogram.BATCH + 2 * histogram.AHEAD), np.int64),
@@ -126,7 +131,7 @@ def prepare_growth(
         seed=settings.seed,
     )
     sampling = float(settings.subsample), settings.seed
-    rows = Quantising(derivatives, partition, quanta.view(integer), n_channels, counted, *sampling)
+    rows = Quantising(derivatives, partition, quanta.view(integer), *by_row, *sampling)
     start, grow = team.prepare(quantise, rows, partition.n_stretches), frontier.grow.bind(growing)
 
     def grow_together(number: int, pool: Pool) -> NDArray[np.void]:

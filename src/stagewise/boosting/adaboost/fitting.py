@@ -8,8 +8,8 @@ import numpy as np
 
 from stagewise.boosting.adaboost import FIGURES
 from stagewise.boosting.adaboost.r2 import Resampling, ResidualReweighting
-from stagewise.boosting.adaboost.votes import Reweighting, Voter, Voting, class_target
-from stagewise.boosting.adaboost.weights import RowWeights
+from stagewise.boosting.adaboost.votes import Reweighting, Voter, Voting
+from stagewise.boosting.adaboost.weights import RowWeights, WeightedTarget
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.foreign import Filler, ForeignShard
 from stagewise.boosting.loop import boost
@@ -38,9 +38,13 @@ def fit_classes(
             shard = ForeignShard(
                 features, filler, learner, lambda _: (labels, weights.values), voter
             )
+        elif voting.n_classes == 2 and recipe.trees.criterion == "gini":
+            target = WeightedTarget(2.0 * codes[None] - 1, share)
+            shard = tree_shard(recipe, schema, features, target, team, share=share)
         else:
-            target = class_target(codes, voting.n_classes, recipe.trees.criterion, share)
-            shard = tree_shard(recipe, schema, features, target, team, len(target.gradients), share)
+            target = WeightedTarget(np.ones((1, len(codes))), share)
+            by_class = voting.n_classes, share, np.ascontiguousarray(codes, np.int16)
+            shard = tree_shard(recipe, schema, features, target, team, *by_class)
         step = Reweighting(voting, codes, weights, shard, target)
         n_scores, link = (
             (1, "half_logistic") if voting.n_classes == 2 else (voting.n_classes, "half_softmax")

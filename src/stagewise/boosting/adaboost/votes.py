@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from stagewise.boosting.adaboost.weights import RowWeights, WeightedTarget
 from stagewise.boosting.foreign import Member
 from stagewise.boosting.shard import Floats, Rule, Shard
-from stagewise.sharing import ALONE, Share
 from stagewise.theory.trace import PERFECT_RULE_ALPHA
 
 Variant = Literal["discrete", "m1", "real", "gentle", "max_margin"]
@@ -57,14 +56,6 @@ class Voter(Member):
         return (
             (2.0 * codes - 1, None) if self.voting.n_classes == 2 else (np.ones(len(codes)), codes)
         )
-
-
-def class_target(
-    codes: NDArray[Any], n_classes: int, criterion: str, share: Share = ALONE
-) -> WeightedTarget:
-    if n_classes == 2 and criterion == "gini":
-        return WeightedTarget(2.0 * codes[None] - 1, share)
-    return WeightedTarget(1.0 * (codes == np.arange(n_classes)[:, None]), share)
 
 
 class Reweighting:

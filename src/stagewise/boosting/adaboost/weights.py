@@ -38,8 +38,8 @@ class RowWeights:
 class WeightedTarget:
     """With weights as curvatures and −weight × code as gradients, leaves hold mean codes.
 
-    A code is a number, a sign, or a row of class indicators, for which the usual gain is the fall
-    in weighted Gini impurity.
+    A code is a number, a sign, or 1 as the indicator of the row's own class, for which the usual
+    gain is the fall in weighted Gini impurity.
     """
 
     def __init__(self, codes: NDArray[Any], share: Share = ALONE) -> None:
