@@ -14,9 +14,8 @@ from stagewise.boosting.tree_shard import TreeShard
 from stagewise.losses.objective import Objective
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
-from stagewise.native.sums import Sums, add_one
-
-_BLOCK = 4096
+from stagewise.native.sums import LONGEST_RUN, Sums, add_run
+from stagewise.trees.partition import Partition
 
 
 class LeafSearch(Newton):
@@ -43,10 +42,19 @@ class LeafSearch(Newton):
         return super().place(rule._replace(values=values))
 
 
+class _Grouping(Bundle):
+    """Each stretch's rows in the order of their leaves, so that a leaf's terms add as a run."""
+
+    partition: Partition
+    ends: NDArray[np.int32]  # (stretch, leaf)
+    order: NDArray[np.uint16]
+
+
 class _Summing(Bundle):
-    leaf_of_row: NDArray[np.uint16]
+    groups: _Grouping
     derivatives: NDArray[np.float64]
     output: NDArray[np.int64]  # One cell.
+    runs: NDArray[np.float64]  # (worker, term)
     sums: Sums  # By leaf. One leaf's overflow spares the others.
 
 
@@ -57,18 +65,26 @@ class _LeafDescent:
         self, objective: Objective, trial: Objective, shard: TreeShard, pace: Pace
     ) -> None:
         self._objective, self._trial, self._pace = objective, trial, pace
+        trial.skip_magnitudes()
         self._shift = shard.adder(objective.scores, trial.scores)
-        labels, max_leaves = shard.partition.leaf_of_row, len(shard.partition.splits)
-        self._output, sums = np.zeros(1, np.int64), Sums.of(max_leaves, shard.team.size)
-        self._read, n_blocks = objective.share.reader(sums), -(-len(labels) // _BLOCK)
+        partition, team = shard.partition, shard.team
+        n_stretches, max_leaves = partition.n_stretches, len(partition.splits)
+        ends = np.zeros((n_stretches, max_leaves + 16), np.int32)
+        groups = _Grouping(partition, ends, np.empty_like(partition.order))
+        self._group = team.prepare(_group, groups, n_stretches)
+        self._output, sums = np.zeros(1, np.int64), Sums.of(max_leaves, team.size)
+        self._read, runs = objective.share.reader(sums), np.empty((team.size, LONGEST_RUN))
         self._sum_gradients, self._sum_curvatures = (
-            shard.team.prepare(_sum_leaves, _Summing(labels, terms, self._output, sums), n_blocks)
+            team.prepare(
+                _sum_leaves, _Summing(groups, terms, self._output, runs, sums), n_stretches
+            )
             for terms in (trial.gradients, trial.curvatures)
         )
 
     def __call__(self, rule: Rule) -> Floats:
         loss, pace, self._output[0] = self._objective.loss, self._pace, rule.output
         self._trial.scores[:] = self._objective.scores
+        self._group()
         gradients = self._probe(0.0 * rule.values)
         self._sum_curvatures()
         curvatures = self._read(len(gradients))
@@ -93,11 +109,30 @@ class _LeafDescent:
 
 
 @entry
-def _sum_leaves(work: _Summing, block: int, worker: int) -> None:
-    labels, cells, terms = (
-        work.leaf_of_row,
-        work.sums.cells[worker],
-        work.derivatives[work.output[0]],
-    )
-    for row in range(block * _BLOCK, min((block + 1) * _BLOCK, len(labels))):
-        add_one(cells[labels[row]], terms[row])
+def _group(work: _Grouping, stretch: int, worker: int) -> None:
+    partition, first_row = work.partition, work.partition.first_rows[stretch]
+    labels = partition.leaf_of_row[first_row : partition.first_rows[stretch + 1]]
+    ends, order, start = work.ends[stretch][: partition.n_splits[0] + 1], work.order[first_row:], 0
+    for leaf in range(len(ends)):
+        ends[leaf] = 0
+    for row in range(len(labels)):
+        ends[labels[row]] += 1
+    for leaf in range(len(ends)):
+        ends[leaf], start = start, start + ends[leaf]
+    for row in range(len(labels)):
+        order[ends[labels[row]]] = row
+        ends[labels[row]] += 1
+
+
+@entry
+def _sum_leaves(work: _Summing, stretch: int, worker: int) -> None:
+    groups, first_row, start = work.groups, work.groups.partition.first_rows[stretch], 0
+    terms = work.derivatives[work.output[0]][first_row:]
+    for leaf in range(groups.partition.n_splits[0] + 1):
+        while start < groups.ends[stretch, leaf]:
+            run = work.runs[worker][: min(LONGEST_RUN, groups.ends[stretch, leaf] - start)]
+            rows = groups.order[first_row + start :]
+            for position in range(len(run)):
+                run[position] = terms[rows[position]]
+            add_run(work.sums.cells[worker, leaf], run, False)
+            start += len(run)

@@ -47,6 +47,7 @@ class Line:
 
     def __init__(self, objective: Objective, trial: Objective, pace: Pace, team: Team) -> None:
         self._objective, self._trial, self._pace = objective, trial, pace
+        trial.skip_magnitudes()
         self.direction = direction = np.zeros(objective.gradients.shape)
         self._distance, n_blocks = np.zeros(1), -(-len(direction[0]) // _BLOCK)
         terms, sums = np.zeros((team.size, _BLOCK)), Sums.of(2, team.size)
