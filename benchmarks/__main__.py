@@ -12,6 +12,7 @@ DEFAULTS = {
     "fit": (list(LIBRARIES), 2),
     "features": (list(LIBRARIES), 3),
     "kernels": ([OURS], 5),
+    "defaults": ([OURS, f"{OURS}-fast", "catboost", "chimeraboost", "lightgbm"], 3),
     "predict": (list(LIBRARIES), 3),
     "record": (list(LIBRARIES), 3),
     "explain": ([OURS, "hessboost", "bonsai", "lightgbm", "xgboost", "catboost"], 1),
@@ -30,8 +31,9 @@ DEFAULTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("benchmark", choices=DEFAULTS)
+    names = [*LIBRARIES, f"{OURS}-fast", f"{OURS}-best", "chimeraboost"]  # These, for defaults.
     parser.add_argument(
-        "--libraries", nargs="+", choices=LIBRARIES, metavar="NAME", help=", ".join(LIBRARIES)
+        "--libraries", nargs="+", choices=names, metavar="NAME", help=", ".join(names)
     )
     parser.add_argument(
         "--cases",

@@ -79,10 +79,12 @@ class ModelSettings:
     l1: Annotated[float | None, _setting("The L1 penalty on leaf values.")] = None
     l2: Annotated[float | None, _setting("The L2 penalty on leaf values.")] = None
     subsample: Annotated[float | None, _setting("The share of rows for each tree.")] = None
-    colsample: Annotated[float | None, _setting("The share of columns for each tree.")] = None
+    colsample: Annotated[float | None, _setting("The share of columns for each split.")] = None
     max_bins: Annotated[int | None, _setting("The most bins for a column.")] = None
     metric: Annotated[str | None, _setting("What early stopping watches, such as auc.")] = None
     patience: Annotated[int | None, _setting("Stop after this many rounds without gain.")] = None
+    effort: Annotated[str | None, _setting("fast, balanced (the default) or best.")] = None
+    time_limit: Annotated[float | None, _setting("Seconds for each automatic fit.")] = None
     class_weight: Annotated[str | None, _setting("'balanced' weighs all classes alike.")] = None
     certifiable: Annotated[
         bool | None, _setting("Bound the error from the training rows.", flags=["--certifiable"])

@@ -30,6 +30,8 @@ def train(
         parameters["categorical"] = data.categorical
     if data.classes is None and "class_weight" in parameters:
         raise ValueError("--class-weight is for classification, but the task is regression.")
+    if data.times is not None and {"effort", "time_limit"} & set(parameters):
+        raise ValueError("--time fits a plain model, which takes no --effort or --time-limit.")
     kept = all_rows = np.arange(len(data.truth))
     held = all_rows[:0]
     if delta is not None:
@@ -61,6 +63,9 @@ def train(
     say()
     _show_columns(data, model)
     say()
+    if derived := (model.choices_ or {}).get("derived_features"):
+        more = f" and {len(derived) - 3} more" if len(derived) > 3 else ""
+        say(f"Derived features: {'; '.join(derived[:3])}{more}.")
     say(f"Saved {output}: {counted(model.n_estimators_, 'round')}, {extent}.")
 
 
