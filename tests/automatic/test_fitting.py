@@ -4,7 +4,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse, special
+from scipy import sparse
 from sklearn.metrics import log_loss, roc_auc_score
 
 import stagewise
@@ -15,11 +15,11 @@ from stagewise.losses import Quantile
 def sample(n_rows, seed=0):
     """A slanting edge, a ratio, and an effect of each pair of two categories."""
     random = np.random.default_rng(seed)
-    X = pd.DataFrame(random.uniform(1, 9, (n_rows, 4)), columns=list("abcd"))
+    X = pd.DataFrame(random.uniform(0, 9, (n_rows, 4)), columns=list("abcd"))
     shop, item = random.integers(0, 12, (2, n_rows))
     X["shop"], X["item"] = np.char.add("s", shop.astype(str)), np.char.add("i", item.astype(str))
     effects = np.random.default_rng(99).normal(size=(12, 12))
-    truth = 2.0 * (X.a > X.b) + np.log(X.c / X.d) ** 2 / 2 + effects[shop, item]
+    truth = 2.0 * (X.a > X.b) + 2.0 * (X.c > 2 * X.d) - 2.0 * (2 * X.c > X.d) + effects[shop, item]
     return X, truth.to_numpy() + random.normal(0, 0.7, n_rows), truth.to_numpy()
 
 
@@ -143,9 +143,8 @@ def test_noise_in_many_small_levels_is_not_learned():
     levels = random.zipf(1.3, (6000, 5)) % 900
     rows, y = pd.DataFrame(np.char.add("v", levels.astype(str))), random.random(6000) < 0.3
     model = BoostClassifier().fit(rows[:3000], y[:3000])
-    assert (
-        log_loss(y[3000:], model.predict_proba(rows[3000:])) < 1.01 * special.entr([0.3, 0.7]).sum()
-    )
+    guess = log_loss(y[3000:], np.full(3000, y[:3000].mean()))
+    assert log_loss(y[3000:], model.predict_proba(rows[3000:])) < 1.01 * guess
     assert model.train_loss_[-1] > 0.5
 
 
@@ -166,10 +165,11 @@ def test_tiny_tables_learn(n_rows):
 
 
 def test_a_rare_class_is_found():
-    y, new_y = (values > np.quantile(Y, 0.99) for values in (Y, NEW_Y))
-    shares = BoostClassifier().fit(X, y).predict_proba(NEW)[:, 1]
-    assert roc_auc_score(new_y, shares) > 0.9
-    assert shares.mean() == pytest.approx(0.01, abs=0.005)
+    rows = np.random.default_rng(0).normal(size=(24_000, 6))
+    y = rows[:, 0] + rows[:, 1] + rows[:, 5] / 2 > 3.5
+    shares = BoostClassifier().fit(rows[:4000, :5], y[:4000]).predict_proba(rows[4000:, :5])[:, 1]
+    assert roc_auc_score(y[4000:], shares) > 0.97
+    assert shares.mean() == pytest.approx(y.mean(), abs=0.004)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])

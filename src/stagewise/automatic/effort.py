@@ -20,6 +20,7 @@ class Member:
 class Effort:
     members: tuple[Member, ...]
     class_members: tuple[Member, ...]  # For vector leaves.
+    class_rounds: int  # The most rounds of such a member.
     n_splits: int  # Every member is fitted once for each set of held-out rows.
     split_rows: int  # A table that fits into this more often gets more splits.
     patience: int
@@ -36,6 +37,7 @@ EFFORTS: dict[str, Effort] = {
     "fast": Effort(
         members=(Member(0.2, _SYMMETRIC, 50.0, True),),
         class_members=(Member(0.3, _SYMMETRIC | {"max_depth": 7}),),
+        class_rounds=300,
         n_splits=1,
         split_rows=0,
         patience=10,
@@ -47,6 +49,7 @@ EFFORTS: dict[str, Effort] = {
     "balanced": Effort(
         members=(Member(0.1, _SYMMETRIC, 50.0, True), Member(0.1, _LEAFWISE)),
         class_members=(Member(0.15, _SYMMETRIC, 0, True), Member(0.15, _LEAFWISE)),
+        class_rounds=1000,
         n_splits=1,
         split_rows=3000,
         patience=40,
@@ -62,6 +65,7 @@ EFFORTS: dict[str, Effort] = {
             Member(0.1, _SYMMETRIC | {"max_depth": 7, "colsample": 0.5}, 150.0),
         ),
         class_members=(Member(0.1, _SYMMETRIC, 0, True), Member(0.1, _LEAFWISE)),
+        class_rounds=2000,
         n_splits=4,
         split_rows=0,
         patience=60,

@@ -8,6 +8,7 @@ import numpy as np
 
 from stagewise.automatic.blending import blend
 from stagewise.automatic.choices import describe
+from stagewise.automatic.clock import Clock
 from stagewise.automatic.features import Rows, Views
 from stagewise.automatic.plan import Freedom, Plan
 from stagewise.automatic.replay import Source, replay
@@ -20,6 +21,7 @@ from stagewise.boosting.preparation import guide_for, team_for
 from stagewise.boosting.recipe import Callback, Fit
 from stagewise.boosting.shard import Floats
 from stagewise.data.schema import EncodedTable
+from stagewise.data.table import SparseTable
 from stagewise.losses import Loss
 from stagewise.native.team import Team
 from stagewise.trees.ensemble import Ensemble
@@ -28,6 +30,7 @@ from stagewise.trees.predictor import Predictor
 Split = tuple[Rows, Rows]
 _HELD_OUT_SHARE = 0.15
 _FEWEST_HELD_OUT, _USUAL_HELD_OUT, _MOST_HELD_OUT = 10, 100, 30_000
+_FEWEST_TREES, _FEWEST_SAMPLED = 150, 5000
 _LONG_RUN = 200  # Beyond this many rounds, patience grows with them.
 _OVERRUN = 1.4  # Averaging takes away some of the members' variance, so each can go further.
 
@@ -46,8 +49,9 @@ def fit_automatically(
         n_rows, rate = rows.share.count(rows.table.n_rows), freedom.effort.plain_rate
         recipe = freedom.recipe_of(settings_for(n_rows, rate, freedom.given))
     if rows.table.is_at_hand and not recipe.learner and recipe.reserved_rows is None:
+        rows = _affordable(rows, freedom.clock, descent.loss, recipe.trees.seed)
         loss, base = settle(descent.loss, rows)
-        plan = Plan(freedom, loss, len(base), rows.table.n_rows)
+        plan = Plan(freedom, loss, len(base), rows)
         splits = [] if validation else _splits(rows, loss, recipe.trees.seed, plan.n_splits)
         if validation or splits:
             watch = replace(descent.watch, tolerance=TOLERANCE, overrun=_OVERRUN)
@@ -62,6 +66,16 @@ def fit_automatically(
     return result._replace(
         choices=describe([(recipe, result.ensemble.n_rounds, 1.0)], result.schema)
     )
+
+
+def _affordable(rows: Dataset, clock: Clock, loss: Loss, seed: int) -> Dataset:
+    """A sample, if time is short: some dozens of trees on it beat a few on all rows."""
+    n_rows, table = rows.table.n_rows, rows.table
+    n_values = 4 * table.matrix.nnz / n_rows if isinstance(table, SparseTable) else table.n_columns
+    share = max(clock.affordable_trees(n_rows, n_values) / _FEWEST_TREES, _FEWEST_SAMPLED / n_rows)
+    if share >= 1:
+        return rows
+    return rows.take(hold_out(n_rows, 1 - share, seed, loss.strata(rows.targets), rows.groups)[0])
 
 
 def _splits(rows: Dataset, loss: Loss, seed: int, count: int) -> list[Split]:

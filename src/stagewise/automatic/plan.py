@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from stagewise.automatic.clock import Clock
 from stagewise.automatic.effort import Effort, Member
+from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.recipe import Recipe
 from stagewise.boosting.wide_shard import WideLeaves
 from stagewise.losses import Loss, Softmax
 
 _DEEPEST_SYMMETRIC = 8
-_ROWS_PER_LEAF, _ROWS_PER_BIN = 60, 30
+_ROWS_PER_LEAF, _ROWS_PER_BIN, _ROWS_PER_RARE_ROW = 60, 30, 10
+_SMALL_CELLS = 1_000_000
 _MOST_VALUES = 1 << 24  # In a member's vector leaves.
 _USUAL_ROUNDS, _HIGHEST_RATE = 200, 0.5
 # Under a time limit, the search for features may cost a fifth of the rounds that fit into it.
@@ -43,13 +45,13 @@ class Freedom:
 
 
 class Plan:
-    def __init__(self, freedom: Freedom, loss: Loss, n_outputs: int, n_rows: int) -> None:
-        given, self._freedom, self._n_rows, self._n_outputs = (
-            freedom.given,
-            freedom,
-            n_rows,
-            n_outputs,
-        )
+    def __init__(self, freedom: Freedom, loss: Loss, n_outputs: int, rows: Dataset) -> None:
+        given, self._freedom, self._n_outputs = freedom.given, freedom, n_outputs
+        self._n_rows = self._worth = rows.table.n_rows
+        if (classes := loss.strata(rows.targets)) is not None:
+            # Beside a dominant class, it is the other rows that a table can teach by.
+            n_others = len(classes) - int(np.bincount(classes).max())
+            self._worth = min(self._n_rows, _ROWS_PER_RARE_ROW * n_others + 1)
         is_newton = loss.smooth and given.get("step", "auto") in ("auto", "newton")
         is_bound = given.get("l1") or any(given.get("monotone", {}).values())
         is_free = is_newton and not is_bound and given.get("subsample", 1) == 1
@@ -59,8 +61,9 @@ class Plan:
         self.trees_per_round = 1 if self.can_replay else n_outputs
         # One small held-out set says little, and a small table can afford several.
         least = freedom.effort.n_splits
-        n_splits = int(np.clip(freedom.effort.split_rows // n_rows, least, least + 2))
-        self.n_splits = n_splits if self.can_replay else 1
+        n_splits = int(np.clip(freedom.effort.split_rows // self._worth, least, least + 2))
+        is_small = self._n_rows * rows.table.n_columns <= _SMALL_CELLS
+        self.n_splits = (n_splits if is_small else least) if self.can_replay else 1
 
     def probe_rows(self, n_values: float) -> int:
         """How many rows the search for derived features may use; 0 for no search."""
@@ -80,6 +83,8 @@ class Plan:
         n_runs = int(np.clip(rounds / _USUAL_ROUNDS, 1, 1000))
         # Many rows can bear longer steps, and would otherwise need very many.
         haste = max(1.0, (self._n_rows / 30_000) ** 0.3, _USUAL_ROUNDS / (rounds + 1))
+        if self.vector_leaves:  # So would many classes, as a tree serves few of them well.
+            haste *= max(1.0, self._n_outputs / 25) ** 0.5
         rates = [min(member.learning_rate * haste, _HIGHEST_RATE) for member in members[:n_runs]]
         chosen = [replace(m, learning_rate=rate) for m, rate in zip(members, rates, strict=False)]
         return chosen, max(1, min(n_splits, n_runs // len(chosen)))
@@ -91,7 +96,7 @@ class Plan:
 
     def recipe(self, member: Member, turn: int, ramps: NDArray[np.void]) -> Recipe:
         given, open_ones = self._freedom.given, dict(member.trees)
-        room = max(self._n_rows // _ROWS_PER_LEAF, 8)
+        room = max(self._worth // _ROWS_PER_LEAF, 8)
         for name, most in ("max_leaves", room), ("max_depth", room.bit_length()):
             open_ones[name] = min(open_ones.get(name, 0), most)
         depth, leaves = given.get("max_depth"), given.get("max_leaves")
@@ -112,7 +117,9 @@ class Plan:
             trees = replace(trees, min_curvature=min(trees.min_curvature, 0.01))
             return replace(
                 recipe,
-                n_rounds=min(recipe.n_rounds, max(most, _USUAL_ROUNDS)),
+                n_rounds=min(
+                    recipe.n_rounds, max(most, _USUAL_ROUNDS), self._freedom.effort.class_rounds
+                ),
                 trees=trees,
                 wide_leaves=self.vector_leaves,
             )
