@@ -14,19 +14,27 @@ from stagewise.data.derived.cells import number_cells
 from stagewise.data.derived.crosses import MOST_KEYS, Key, combine
 
 Keys = tuple[Key, ...]
-# In standard deviations of a useless cross's score. Small cells add noise, so triples need more.
-_LEAST_SCORES, _CHANCE = {2: 4.0, 3: 16.0}, 4.0
+# Scores are in standard deviations of a useless cross's. Small cells add noise, so triples need more.
+_CHANCE, _TRIPLE = 4.0, 16.0
+_NEARLY_EXPLAINED, _LARGE_SHARE = 0.8, 0.06
 _SLACK = 0.25  # Scores this close are not worth measuring again.
 _RIDGE = 5.0
 
 
-def find_crosses(
-    probe: Probe, levels: dict[Key, Any], most: int, seed: int, strictness: float
-) -> list[Keys]:
-    """Forward selection, in which a chosen cross offers itself with one more key.
+def least_scores(probe: Probe, n_rows: int, is_sparse: bool) -> dict[int, float]:
+    """By number of keys, the score that earns a cross its place in a fit on `n_rows`."""
+    if is_sparse:  # Small levels carry the signal: it lies in many crosses, each too weak to prove.
+        return dict.fromkeys([2, 3], -np.inf)
+    n_probed, least = probe.rows.table.n_rows, _CHANCE
+    if probe.explained > _NEARLY_EXPLAINED:  # The target's spread is then mostly noise to a cell.
+        least = max(least, math.sqrt(_LARGE_SHARE * n_probed))
+    return {2: least, 3: max(least, _TRIPLE * math.sqrt(n_probed / n_rows))}
 
-    The least scores are multiplied by `strictness`, but stay above chance unless that is 0.
-    """
+
+def find_crosses(
+    probe: Probe, levels: dict[Key, Any], most: int, seed: int, least: dict[int, float]
+) -> list[Keys]:
+    """Forward selection, in which a chosen cross offers itself with one more key."""
     screen, keys = _Screen(probe, levels, seed), list(levels)
     for key in keys if len(keys) > 1 else ():
         screen.explain(screen.score((key,))[1], 1.0)
@@ -34,11 +42,8 @@ def find_crosses(
     offered: set[Keys] = set()
     chosen: list[Keys] = []
 
-    def is_enough(members: Keys, score: float) -> bool:
-        return not strictness or score > max(_LEAST_SCORES[len(members)] * strictness, _CHANCE)
-
     def wait(members: Keys, score: float) -> None:
-        if is_enough(members, score):
+        if score > least[len(members)]:
             heapq.heappush(waiting, (-score, members))
 
     def offer(members: Keys) -> None:
@@ -53,7 +58,7 @@ def find_crosses(
         members = heapq.heappop(waiting)[1]
         score, means = screen.score(members)  # The crosses chosen since may have explained it.
         is_overtaken = waiting and score < -waiting[0][0] - _SLACK
-        if is_overtaken or not is_enough(members, score):
+        if is_overtaken or score <= least[len(members)]:
             wait(members, score)
             continue
         chosen.append(members)

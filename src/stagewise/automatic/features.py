@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.automatic.crossing import find_crosses
+from stagewise.automatic.crossing import find_crosses, least_scores
 from stagewise.automatic.effort import Effort
 from stagewise.automatic.mixtures import REACH, find_mixtures
 from stagewise.automatic.pairs import find_pairs
@@ -35,7 +35,6 @@ from stagewise.data.target_statistics import Evidence
 Rows = NDArray[np.intp]
 _FEW_VALUES = 32
 _RARE_SHARE = 0.1  # With more of its rows in small levels, a column gets statistics by queue.
-_NEARLY_EXPLAINED = 0.8  # Beyond this, the noise in a cross outweighs what there is left to find.
 _MOST_KEYS, _MOST_NUMBERS = 10, 8
 
 
@@ -102,14 +101,11 @@ class Views:
             pairs = find_pairs(probe, numbers, effort.most_pairs, team)
             usable = [feature for feature in ranked if feature not in self._replaced]
             mixtures = find_mixtures(probe, usable, team)
-        keys = keys if probe.explained < _NEARLY_EXPLAINED else []
         sampled = {key: self._levels_of(key)[sample] for key in keys}
         most = effort.most_crosses // len(probe.hardest()[0])
-        # A score grows with the root of the rows, so a sample needs less.
-        # Where small levels carry the signal, it lies in many crosses, each too weak to prove.
         is_sparse = bool(gains[list(self._replaced)].sum() > 0.5)
-        strictness = 0.0 if is_sparse else np.sqrt(len(sample) / len(kept))
-        crosses = find_crosses(probe, sampled, most, recipe.trees.seed, strictness)
+        least = least_scores(probe, len(kept), is_sparse)
+        crosses = find_crosses(probe, sampled, most, recipe.trees.seed, least)
         self._add_formulas(mixtures, pairs)
         self._add_crosses(crosses, is_sparse)
         if len(probe.gradients) == 1:
