@@ -1,5 +1,6 @@
 """The ``stagewise`` command. Each command imports what it needs when it runs."""
 
+import gc
 import os
 import signal
 import sys
@@ -103,4 +104,8 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] in (["predict"], ["evaluate"], ["certify"]):
         sys.meta_path.insert(0, _WithoutPandas())
-    sys.exit(run(sys.argv[1:]))
+    # Imports make many lasting objects, which the collector would walk often, and again at exit.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

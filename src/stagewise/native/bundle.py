@@ -1,6 +1,6 @@
 """Named arrays and numbers that Python and kernels share through one pointer."""
 
-import ctypes
+import array
 import functools
 import hashlib
 import math
@@ -18,6 +18,7 @@ from numba.extending import lower_getattr_generic, models, register_model
 from stagewise.native.span import WORD, Span, make_span
 
 _FIELD = struct.Struct("=4q")  # An address and up to three lengths, or one number.
+_literal = functools.cache(types.literal)
 
 
 class Constant(int):
@@ -49,10 +50,11 @@ class Bundle:
         dataclass(frozen=True, eq=False, repr=False)(cls)
 
     def __post_init__(self) -> None:
-        kinds, words = zip(*map(_describe, vars(self).values()), strict=True)
-        memory = ctypes.create_string_buffer(b"".join(words))
-        layout = _layout(type(self).__name__, tuple(vars(self)), kinds)
-        vars(self).update(layout=layout, address=ctypes.addressof(memory), _memory=memory)
+        own = vars(self)
+        kinds, words = zip(*map(_describe, own.values()), strict=True)
+        memory = array.array("q", b"".join(words))
+        layout = _layout(type(self).__name__, tuple(own), kinds)
+        own["layout"], own["address"], own["_memory"] = layout, memory.buffer_info()[0], memory
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Addresses mean nothing in a copy, so it is built afresh.
@@ -62,7 +64,8 @@ class Bundle:
 def _describe(value: Any) -> tuple[Any, bytes]:
     """A field's kind, and its bytes in the bundle's memory."""
     if isinstance(value, np.ndarray):
-        if not (value.flags.c_contiguous and value.flags.aligned):
+        flags = value.flags
+        if not (flags.c_contiguous and flags.aligned):
             raise ValueError("kernels take contiguous, aligned arrays only")
         shape = (*value.shape, 0, 0)[:3]
         return (value.dtype, value.ndim), _FIELD.pack(value.ctypes.data, *shape)
@@ -70,7 +73,7 @@ def _describe(value: Any) -> tuple[Any, bytes]:
         return value.layout, _FIELD.pack(value.address, 0, 0, 0)
     if isinstance(value, float):
         return types.float64, struct.pack("=d24x", value)
-    kind = types.literal(int(value)) if isinstance(value, Constant) else types.int64
+    kind = _literal(int(value)) if isinstance(value, Constant) else types.int64
     return kind, _FIELD.pack(value, 0, 0, 0)
 
 

@@ -9,12 +9,15 @@ import functools
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
@@ -98,12 +101,25 @@ class Entry:
         reach = max(map(_reach, [source, *self._callees.values()]))
         key = hashlib.sha256(_build_key(reach) + variant.encode()).hexdigest()[:16]
         function.__qualname__ = f"{source.__name__}_{key}"
-        signature = numba.void(work.layout, *[numba.int64] * self._n_integers)
+        signature = (work.layout, *[numba.int64] * self._n_integers), numba.void
+        code = CFunc(function, signature, locals={}, options=_OPTIONS)
+        with suppress(RuntimeError, OSError):  # No folder can hold the cache.
+            code._cache = _Cache(function)
         with event.install_listener("numba:compile", _NOTICE):
-            try:
-                return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
-            except (RuntimeError, OSError):  # No folder can hold the cache.
-                return numba.cfunc(signature, **_OPTIONS)(function)
+            code.compile()
+        return code
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first readying the compiler, which takes most of a second."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
 
 
 entry = Entry
