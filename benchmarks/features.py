@@ -66,6 +66,7 @@ def run(names: list[str], cases: list[str], repeats: int) -> None:
 
 def summarise(speedups: dict[str, float]) -> None:
     print("\nThe check is the test loss, or else a figure that both sides should agree on.")
+    print("XGBoost and hessboost halve softmax steps, so after few rounds their loss is higher.")
     print(f"A large input is given to the two fastest peers on the small, and any within {CLOSE}×.")
     fits = {label: ratio for label, ratio in speedups.items() if label.startswith("fit/")}
     if fits:

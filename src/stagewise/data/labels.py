@@ -55,6 +55,15 @@ def encode_labels(y: Any) -> tuple[Array, Array]:
 
 def label_codes(classes: Array, y: Any, name: str, allow_new: bool = False) -> Array:
     """Each label's position among known classes, as int16; -1 for a new class, if allowed."""
+    if (
+        type(y) is np.ndarray
+        and y.ndim == 1
+        and len(y)
+        and y.dtype.kind == classes.dtype.kind == "i"
+    ):
+        positions = classes[:-1].searchsorted(y)
+        if (classes.take(positions) == y).all():
+            return positions.astype(np.int16)
     column, known = read_vector(y, name), read_column(classes).spread()
     refuse_missing(column, name)
     levels, codes = column.coded()

@@ -64,7 +64,7 @@ class Sketch:
         if self.equals(hashes):
             return True
         values, counts = _sample(hashes, self.limit)
-        known = np.union1d(self.hashes, values)
+        known = _sample(np.append(self.hashes, values), _HASH_RANGE)[0]  # Faster than `union1d`.
         offered, totals = np.zeros((2, len(known)), np.intp)
         offered[np.searchsorted(known, values)] = counts
         totals[np.searchsorted(known, self.hashes)] = self.counts
