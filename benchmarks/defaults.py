@@ -17,7 +17,14 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 from benchmarks.cases import TABLES
-from benchmarks.timing import print_header, print_row, seconds, take_turn, wait_for_idle_threads
+from benchmarks.timing import (
+    TURN_SECONDS,
+    print_header,
+    print_row,
+    seconds,
+    take_turn,
+    wait_for_idle_threads,
+)
 
 Problem = tuple[pd.DataFrame, pd.Series, bool]  # Features, target, and whether it has classes.
 FIRST_SEED, SMALL_ROWS, TEST_SHARE = 100, 10_000, 0.25
@@ -101,7 +108,9 @@ def measure(library: str, problem: Problem, n_splits: int) -> list[float]:
         fitting = seconds(partial(model.fit, X_fit, y_fit))
         predict = partial(model.predict_proba if has_classes else model.predict, X_test)
         error = (log_loss if has_classes else root_mean_squared_error)(y_test, predict())
-        results.append([error, fitting, take_turn(predict) if seed == FIRST_SEED else np.inf])
+        results.append(
+            [error, fitting, take_turn(predict, TURN_SECONDS) if seed == FIRST_SEED else np.inf]
+        )
     errors, *times = np.transpose(results)
     return [errors.mean(), *map(min, times)]
 
