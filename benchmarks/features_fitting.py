@@ -215,8 +215,8 @@ FITS: dict[str, Feature] = {
     **{name: interface(name) for name in rows.INTERFACES},
     "sparse": Fit(
         unchanged(TAKE_SPARSE),
-        table=sized(rows.scattered, (3_000, 2_000), (20_000, 20_000)),
-        rounds=(20, 10),
+        table=sized(rows.scattered, (3_000, 2_000), (10_000, 20_000)),
+        rounds=(20, 8),
     ),
     "many-levels": Fit(
         unchanged(TAKE_MANY_LEVELS),

@@ -74,6 +74,18 @@ def test_every_branch_keeps_to_one_group(growth, step):
     assert frozenset(groups[0]) in branches.values()
 
 
+@pytest.mark.parametrize("group", [range(5), range(5, 14), range(14, 41), range(1, 41, 9)])
+def test_a_tree_is_that_of_its_roots_group_alone(group):
+    rng, group = np.random.default_rng(0), list(group)
+    X = rng.normal(size=(2000, 41))
+    X[:, ::4] = X[:, ::4] > 0
+    y = 3 * X[:, group[1]] + np.sin(2 * X).sum(axis=1) / 3
+    settings = {"n_estimators": 2, "max_depth": 4, "min_samples_leaf": 20}
+    whole = BoostRegressor(interactions=[group], **settings).fit(X, y)
+    alone = BoostRegressor(**settings).fit(X[:, group], y)
+    np.testing.assert_array_equal(whole.predict(X), alone.predict(X[:, group]))
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

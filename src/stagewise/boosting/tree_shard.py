@@ -127,7 +127,7 @@ class TreeShard:
         values = np.zeros((0, 1))
         if rules:
             values = np.concatenate([rule.values for rule in rules]).reshape(len(leaves), -1)
-            outputs = [rule.output for rule in rules]
+            outputs: list[Any] = [rule.output for rule in rules]
             if all(isinstance(output, int) for output in outputs):
                 leaves["output"] = np.repeat(outputs, [len(rule.values) for rule in rules])
             else:
