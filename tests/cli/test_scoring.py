@@ -52,7 +52,7 @@ def test_quantiles_are_scored_by_their_pinball_loss(cli, rows, levels):
         for each in (model.predict(X).reshape(300, -1), guess)
     ]
     model.save("python.stagewise")
-    for line in "model.stagewise t.csv", f"python.stagewise t.csv --target y {option}":
+    for line in "model.stagewise t.csv", "python.stagewise t.csv --target y":
         assert cli(f"evaluate {line}").scores == {"pinball": pytest.approx(expected, rel=1e-5)}
     wrong = "evaluate python.stagewise t.csv --target y --quantiles 0.1,0.2"
     assert "a level for each" in cli(wrong, status=1).err

@@ -7,10 +7,8 @@ from scipy import sparse
 
 import stagewise
 from stagewise import BoostClassifier
-from stagewise.boosting.dataset import Dataset
-from stagewise.data import as_table
-from stagewise.guarantees import Evidence, record
-from stagewise.theory import finite_family_bound, stratified_certificate
+from stagewise.guarantees import Evidence
+from stagewise.theory import finite_family_bound
 
 SPENT = "used to fit or tune"
 
@@ -68,19 +66,6 @@ def test_stopping_rows_pay_for_the_configured_rounds():
 def test_rows_that_guided_the_automatic_mode_are_refused():
     with pytest.raises(ValueError, match=SPENT):
         stopped().certify(*draw(1))
-
-
-def test_stopping_rows_that_were_drawn_by_class_get_their_own_bound():
-    model, (X, y) = stopped(n_estimators=10), draw(1)
-    training, validation = (Dataset(as_table(X), y) for X, y in map(draw, (0, 1)))
-    model._state.evidence = record(
-        model.schema_, training, validation, family_size=10, stratified=True, earlier=None
-    )
-    counts = np.bincount(np.append(training.targets, y))
-    expected = stratified_certificate(model.predict(X) != y, y, counts, family_size=10)
-    assert model.certify(X, y).bound == expected.bound
-    with pytest.raises(ValueError, match="class by class"):
-        model.certify(X[:300], y[:300])
 
 
 def test_a_warm_start_remembers_earlier_rows_and_a_new_fit_does_not():

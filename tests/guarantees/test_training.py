@@ -6,7 +6,7 @@ import pytest
 from stagewise import BoostClassifier
 from stagewise.boosting.dataset import Dataset
 from stagewise.data import as_table
-from stagewise.guarantees import certify_training, check_certifiable, reserve
+from stagewise.guarantees.training import certify_training, check_certifiable, reserve
 from stagewise.theory import stump_certificate, tree_certificate
 
 

@@ -187,7 +187,7 @@ class Views:
         evidence, rows = Evidence(self._guide), self._rows
         weights = np.ones(rows.table.n_rows) if rows.weights is None else rows.weights
         return Targets(
-            evidence._channels / evidence.scale * weights, weights, rows.groups is not None
+            evidence.channels / evidence.scale * weights, weights, rows.groups is not None
         )
 
     def _choose_ramps(self, usable: list[int], sample: Rows) -> None:

@@ -15,7 +15,7 @@ from stagewise.boosting.fitting import Descent, fit, objective_for, settle
 from stagewise.boosting.preparation import team_for
 from stagewise.boosting.recipe import Callback, History, Recipe
 from stagewise.boosting.shard import Floats
-from stagewise.boosting.stopping import EarlyStopping, Progress
+from stagewise.boosting.stopping import EarlyStopping, Progress, tell
 from stagewise.data.schema import features_of
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
@@ -46,7 +46,7 @@ class Trainer:
         callbacks, self.callbacks = self.callbacks, ()
 
         def stops(progress: Progress) -> bool:
-            if any([callback(progress) for callback in callbacks]):  # noqa: C419 - all must run.
+            if tell(callbacks, progress):
                 self.most_rounds = progress.n_rounds
             return progress.n_rounds >= self.most_rounds
 

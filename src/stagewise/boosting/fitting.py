@@ -1,33 +1,29 @@
 """One run of gradient boosting, from checked rows to a schema and an ensemble."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from stagewise.boosting.back_ends import shard_for
 from stagewise.boosting.dataset import Dataset, starting_scores
-from stagewise.boosting.foreign import Committee, Filler, ForeignShard
-from stagewise.boosting.loop import Step, boost
+from stagewise.boosting.loop import boost
 from stagewise.boosting.preparation import (
     guide_for,
     learn_features,
     predictor_for,
     team_for,
-    tree_shard,
 )
 from stagewise.boosting.recipe import Callback, Fit, History, Recipe
-from stagewise.boosting.shard import Floats, Shard
-from stagewise.boosting.steps import LeafSearch, LeastSquares, LineSearch, Newton, Pace
-from stagewise.boosting.stopping import EarlyStopping, Progress, Watch
+from stagewise.boosting.shard import Floats
+from stagewise.boosting.steps import Pace
+from stagewise.boosting.steps.choice import choose_step
+from stagewise.boosting.stopping import EarlyStopping, Progress, Watch, tell
 from stagewise.boosting.tree_shard import OVERFLOW, TreeShard
-from stagewise.boosting.wide_shard import WideShard
 from stagewise.data import Features, Schema
 from stagewise.losses import Loss, Objective
 from stagewise.native.team import Team
-
-StepName = Literal["auto", "newton", "line_search", "leaf_search"]
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Descent:
     """What gradient boosting minimises, how it steps, and when it stops."""
 
     loss: Loss
-    step: StepName = "auto"
+    step: str = "auto"
     watch: Watch = field(default_factory=Watch)
 
 
@@ -49,7 +45,7 @@ def fit(
 ) -> Fit:
     """Boost up to `recipe.n_rounds` in all, counting those of an `earlier` fit to continue."""
     loss, base = settle(descent.loss, training)
-    step_name = _choose_step(descent.step, loss, recipe)
+    rule = choose_step(descent.step, loss, has_leaves=not recipe.learner)
     if earlier and (len(earlier.ensemble.base), earlier.link) != (len(base), loss.link):
         raise ValueError(
             f"warm_start cannot continue with {loss!r}, whose scores mean another thing"
@@ -67,8 +63,9 @@ def fit(
         objective = objective_of(training)
         schema, features = _features(recipe, training, objective, earlier)
         catch_up(objective, features)
-        shard = _shard(recipe, step_name, schema, features, objective, team, earlier)
-        step = _step(recipe, step_name, shard, objective, lambda: objective_of(training), team)
+        least_squares = rule.least_squares(objective) if rule.least_squares else None
+        shard = shard_for(recipe, schema, features, objective, least_squares, team, earlier)
+        step = rule.start(objective, lambda: objective_of(training), shard, _pace(recipe), team)
         stopping = None
         if validation:
             features, held_out = encode_validation(schema, validation), objective_of(validation)
@@ -88,9 +85,8 @@ def fit(
                     follow(stage)
                 figures |= stopping.observe(n_rounds)
             reports.append(figures)
-            progress = Progress(n_rounds, **figures)
-            wishes = [callback(progress) for callback in callbacks]
-            if any(wishes) or (stopping and stopping.is_exhausted(n_rounds)):
+            is_told_to = tell(callbacks, Progress(n_rounds, **figures))
+            if is_told_to or (stopping and stopping.is_exhausted(n_rounds)):
                 break
 
     if training.share.any(not np.isfinite(objective.scores).all()):
@@ -115,32 +111,6 @@ def objective_for(loss: Loss, base: Floats, rows: Dataset, team: Team) -> Object
     return Objective(loss, rows.targets, rows.weights, scores, team, rows.groups, rows.share)
 
 
-def _choose_step(name: StepName, loss: Loss, recipe: Recipe) -> StepName:
-    if name == "auto" and not recipe.learner:
-        return "newton" if loss.smooth else "leaf_search" if loss.separable else "line_search"
-    if recipe.learner and not loss.searchable:
-        raise ValueError(f"estimator needs a loss to search along, and {loss!r} has only gradients")
-    name = "line_search" if name == "auto" else name
-    obstacles = {
-        "an estimator has no leaves, so it needs 'line_search'": (
-            recipe.learner and name != "line_search"
-        ),
-        f"{loss!r} has no curvature to trust; use 'leaf_search' or 'line_search'": (
-            name == "newton" and not loss.smooth
-        ),
-        f"{loss!r} has only derivatives, which only 'newton' can follow": (
-            name != "newton" and not loss.searchable
-        ),
-        f"{loss!r} ties leaves to each other; use 'newton' or 'line_search'": (
-            name == "leaf_search" and not loss.separable
-        ),
-    }
-    for obstacle, applies in obstacles.items():
-        if applies:
-            raise ValueError(f"step={name!r} cannot be used: {obstacle}")
-    return name
-
-
 def _features(
     recipe: Recipe, rows: Dataset, objective: Objective, earlier: Fit | None
 ) -> tuple[Schema, Features]:
@@ -161,64 +131,11 @@ def encode_validation(schema: Schema, rows: Dataset) -> Features:
         raise ValueError(f"X_val does not match X. {error}") from None
 
 
-def _shard(
-    recipe: Recipe,
-    step: StepName,
-    schema: Schema,
-    features: Features,
-    objective: Objective,
-    team: Team,
-    earlier: Fit | None,
-) -> Shard:
-    loss, n_outputs = objective.loss, len(objective.scores)
-    if recipe.learner:
-        if earlier and isinstance(earlier.ensemble, Committee):
-            filler = earlier.ensemble.filler
-        else:
-            filler = Filler.of(features, recipe.learner.takes_missing)
-        target = LeastSquares(objective, in_common_units=True)
-        return ForeignShard(features, filler, recipe.learner, target.examples)
-    if any(recipe.monotone.values()) and not loss.link_rises:
-        raise ValueError("monotone needs a link that rises with the score; negate the score")
-    if any(recipe.monotone.values()) and n_outputs > 1 and loss.quantiles is None:
-        raise ValueError(
-            f"monotone needs a loss with one score per row, and {loss!r} has {n_outputs} scores"
-        )
-    # A few enormous weights must not raise the share of the whole that a leaf needs.
-    share = recipe.trees.leaf_share * objective.n_all_rows / objective.total_weight
-    recipe = replace(recipe, trees=replace(recipe.trees, leaf_share=share))
-    if recipe.wide_leaves:
-        leaves = recipe.wide_leaves.model(objective, features, recipe.trees, team)
-        trees = tree_shard(recipe, schema, features, leaves.target, team)
-        trees.stiffnesses = loss.stiffnesses
-        return WideShard(trees, leaves)
-    if step == "newton":
-        shard = tree_shard(recipe, schema, features, objective, team, share=objective.share)
-        shard.stiffnesses = loss.stiffnesses
-    else:
-        target = LeastSquares(objective, in_common_units=step == "line_search")
-        shard = tree_shard(recipe, schema, features, target, team, share=objective.share)
-        shard.stiffnesses = tuple(target.units.tolist())
-    return shard
-
-
-def _step(
-    recipe: Recipe,
-    name: StepName,
-    shard: Shard,
-    objective: Objective,
-    make_trial: Callable[[], Objective],
-    team: Team,
-) -> Step:
-    trees, loss = recipe.trees, objective.loss
-    pace = Pace(recipe.learning_rate, trees.l1, trees.l2, any(recipe.monotone.values()))
-    if recipe.learner:
-        return LineSearch(objective, make_trial(), shard, Pace(recipe.learning_rate), team)
-    if name == "line_search":
-        return LineSearch(objective, make_trial(), shard, pace, team)
-    if name == "leaf_search" and isinstance(shard, TreeShard):
-        return LeafSearch(objective, make_trial, shard, pace)
-    return Newton(objective, make_trial, shard, pace, team, loss.may_overshoot and loss.searchable)
+def _pace(recipe: Recipe) -> Pace:
+    if recipe.learner:  # It has no leaves to penalise.
+        return Pace(recipe.learning_rate)
+    is_monotone = any(recipe.monotone.values())
+    return Pace(recipe.learning_rate, recipe.trees.l1, recipe.trees.l2, is_monotone)
 
 
 def _history(reports: list[dict[str, float]], earlier: Fit | None, n_kept: int) -> History:

@@ -67,6 +67,7 @@ def tree_shard(
     width: int = 1,
     share: Share = ALONE,
     classes: NDArray[np.int16] = NO_CLASSES,
+    stiffnesses: tuple[float, ...] = (),
 ) -> TreeShard:
     sample, sampled, reserved = features, share, recipe.reserved_rows
     if reserved is not None:
@@ -78,7 +79,9 @@ def tree_shard(
     if reserved is not None:
         bins.has_missing.fill(1)  # The other rows may have gaps where the reserve has none.
     constraints = _constraints(recipe, schema)
-    return TreeShard(features, bins, target, recipe.trees, constraints, team, width, share, classes)
+    return TreeShard(
+        features, bins, target, recipe.trees, constraints, team, width, share, classes, stiffnesses
+    )
 
 
 def feature_directions(recipe: Recipe, schema: Schema) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
 """Watch held-out rows, and say when more rounds have stopped helping."""
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from stagewise.boosting.metrics import Metric
@@ -17,6 +18,12 @@ class Progress:
     step_size: float = 1.0
     validation_loss: float | None = None
     validation_metric: float | None = None
+
+
+def tell(callbacks: Iterable[Callable[[Progress], object]], progress: Progress) -> bool:
+    """Call every callback, and say whether any of them asks to stop."""
+    wishes = [callback(progress) for callback in callbacks]
+    return any(wishes)
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class TreeShard:
     """`width` is the number of the target's outputs that one tree fits together.
 
     With `classes`, the target has one gradient for each row, which is that of the row's class.
+    `stiffnesses` are each output's typical curvature, in which l2 and a leaf's minimum are counted.
     """
 
     is_wide = False
@@ -47,10 +48,10 @@ class TreeShard:
         width: int = 1,
         share: Share = ALONE,
         classes: NDArray[np.int16] = NO_CLASSES,
+        stiffnesses: tuple[float, ...] = (),
     ) -> None:
         self._bins, self._target, self.team = bins, target, team
-        # By output, the curvature of a typical row, in which l2 and a leaf's minimum are counted.
-        self.stiffnesses = (1.0,) * len(target.gradients)
+        self._stiffnesses = stiffnesses or (1.0,) * len(target.gradients)
         # Every edge, and missing values against the rest, with either side for missing values.
         self.n_possible_splits = 2 * int(bins.counts.sum())
         padding = VECTOR if width == 1 else 1
@@ -78,7 +79,7 @@ class TreeShard:
         gradient, curvature = Magnitude(*sizes[0]), Magnitude(*sizes[1])
         if not math.isfinite(gradient.total + curvature.total):
             raise ValueError(OVERFLOW)
-        stiffness = self.stiffnesses[output]
+        stiffness = self._stiffnesses[output]
         shape, values = self.learner.fit(number, output, gradient, curvature, stiffness)
         return Rule(shape, values, output)
 

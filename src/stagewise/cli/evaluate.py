@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from stagewise.cli.options import DataFile, FileOptions, ModelFile, Target, Weight, quantile_levels
-from stagewise.cli.terminal import counted, say
+from stagewise.cli.terminal import say
+from stagewise.wording import counted
 
 
 def evaluate(
@@ -16,7 +17,7 @@ def evaluate(
     weight: Weight = None,
     quantiles: Annotated[
         str | None,
-        typer.Option(metavar="LEVELS", help="The levels of a quantile model saved from Python."),
+        typer.Option(metavar="LEVELS", help="The levels, if your own loss predicts quantiles."),
     ] = None,
     file_options: FileOptions,
 ) -> None:
@@ -31,7 +32,7 @@ def evaluate(
     served = ServedModel(model)
     if quantiles is not None and (served.record.baseline or served.classes is not None):
         raise ValueError("--quantiles is only for a quantile model that was saved from Python.")
-    forecast = Forecast.of(served.model, quantile_levels(quantiles) or served.record.quantiles)
+    forecast = Forecast.of(served.model, quantile_levels(quantiles) or served.quantiles)
     inputs, truth, weights = read_labelled(served, data, file_options, target, weight)
     prediction = served.predict(inputs)
     baseline = np.array(served.record.baseline or forecast.best_constant(truth, weights))

@@ -12,8 +12,9 @@ from stagewise.cli.levels import Levels
 from stagewise.cli.options import FileOptions
 from stagewise.cli.serving import ServedModel
 from stagewise.cli.tables.columns import Kind, Request, find_columns, has_column
-from stagewise.cli.terminal import counted, listed, note
+from stagewise.cli.terminal import listed, note
 from stagewise.data import as_numbers, as_weights
+from stagewise.wording import counted
 
 
 class LabelledRows(NamedTuple):

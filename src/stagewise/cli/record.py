@@ -17,7 +17,6 @@ class TrainingRecord:
     conventions: dict[str, str] = field(default_factory=dict)
     baseline: list[float] = field(default_factory=list)
     """The best constant prediction for the training rows."""
-    quantiles: list[float] = field(default_factory=list)
 
     def store(self, metadata: dict[str, Any]) -> None:
         metadata[_KEY] = asdict(self)
@@ -37,7 +36,7 @@ def _is_valid(name: str, value: Any) -> bool:
             return True
         case "columns", list():
             return all(isinstance(item, str) for item in value)
-        case "baseline" | "quantiles", list():
+        case "baseline", list():
             return all(isinstance(item, int | float) for item in value)
         case "conventions", dict():
             return all(item in [*DecimalMark, *DateOrder] for item in value.values())

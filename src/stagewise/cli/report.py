@@ -7,7 +7,8 @@ import typer
 
 from stagewise.cli.options import DataFile, Delta, FileOptions, ModelFile, Target, Weight
 from stagewise.cli.outputs import check_output
-from stagewise.cli.terminal import counted, note, say
+from stagewise.cli.terminal import note, say
+from stagewise.wording import counted
 
 
 def report(

@@ -16,7 +16,8 @@ from stagewise.cli.options import FileOptions
 from stagewise.cli.record import TrainingRecord
 from stagewise.cli.tables.columns import Kind, Request, Source, find_columns
 from stagewise.cli.tables.reading import open_table
-from stagewise.cli.terminal import counted, note
+from stagewise.cli.terminal import note
+from stagewise.wording import counted
 
 _KINDS = {"number": Kind.NUMBER, "boolean": Kind.NUMBER, "date": Kind.DATE, "time": Kind.TIME}
 _ENOUGH_TO_DOUBT = 20
@@ -27,7 +28,9 @@ class ServedModel:
         self.model: Any = stagewise.load(path)
         self.record = TrainingRecord.from_metadata(self.model.metadata_)
         self.classes: NDArray[Any] | None = getattr(self.model, "classes_", None)
-        schema = self.model.schema_
+        state, schema = self.model._fitted, self.model.schema_
+        # The absolute loss has a level too, but its predictions are scored as plain numbers.
+        self.quantiles: list[float] = list(state.quantiles) if state.loss == "Quantile" else []
         self._is_named = schema.names is not None
         self._readings = schema.describe()
         self._names: list[str] = [reading.name for reading in self._readings]
@@ -92,7 +95,7 @@ class ServedModel:
     def _value_names(self, width: int) -> list[str]:
         if self.model._fitted.link == "mean_and_scale":
             return ["prediction", "scale"]
-        by_level = [f"quantile_{level}" for level in self.record.quantiles]
+        by_level = [f"quantile_{level}" for level in self.quantiles]
         return by_level or [f"prediction_{place + 1}" for place in range(width)]
 
     def _names_by_place(self, width: int) -> list[str]:

@@ -3,16 +3,9 @@
 import sys
 from collections.abc import Iterable, Sequence
 
+from stagewise.wording import printable
+
 _LISTED_AT_MOST = 12
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would otherwise obey."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def listed(values: Sequence[object]) -> str:

@@ -11,10 +11,11 @@ from stagewise.automatic import MOST_ROUNDS
 from stagewise.boosting.holdout import hold_out
 from stagewise.cli.scoring import show_scores
 from stagewise.cli.settings import ModelSettings
-from stagewise.cli.terminal import counted, note, say, say_lines, show_table
+from stagewise.cli.terminal import note, say, say_lines, show_table
 from stagewise.cli.training_data import Array, TrainingData
 from stagewise.model.holdout import ClassCodes
 from stagewise.report.forecast import Forecast
+from stagewise.wording import counted
 
 _STOPPING = {"metric", "patience"}
 _STOPPING_SHARE = 0.15
@@ -53,7 +54,7 @@ def train(
         model, kept, extent = _fit(data, all_rows, parameters), all_rows, f"re{extent}"
     forecast = Forecast.of(model, settings.levels)
     baseline = forecast.best_constant(_known_truth(data, kept, kept), _at(data.weights, kept))
-    record = dataclasses.replace(data.record, baseline=baseline.tolist(), quantiles=settings.levels)
+    record = dataclasses.replace(data.record, baseline=baseline.tolist())
     record.store(model.metadata_)
     model.save(output)
 

@@ -16,9 +16,10 @@ from stagewise.cli.record import TrainingRecord
 from stagewise.cli.settings import ColumnRoles, Task
 from stagewise.cli.tables.columns import Kind, Request, Source, find_columns, split_lists
 from stagewise.cli.tables.reading import open_table
-from stagewise.cli.terminal import counted, listed, say
+from stagewise.cli.terminal import listed, say
 from stagewise.data import as_numbers, as_weights, encode_labels, group_codes
 from stagewise.data.labels import MAX_CLASSES
+from stagewise.wording import counted
 
 Array = NDArray[Any]
 _FEW_GRADES = 20

@@ -54,7 +54,7 @@ class RecordReader:
     """A record's cells are each column's features in turn, and after a category's, its slot."""
 
     def __init__(self, schema: Schema, names: list[str]) -> None:
-        encoders = list(map(schema._encoders.get, range(len(names))))
+        encoders = list(map(schema.encoders.get, range(len(names))))
         has_slot = np.array([isinstance(encoder, Categories) for encoder in encoders])
         widths = has_slot + [len(encoder.suffixes) if encoder else 1 for encoder in encoders]
         slots = (np.cumsum(widths) - 1)[has_slot]

@@ -44,7 +44,7 @@ class Schema:
         self.n_columns = len(booleans)
         self.is_plain = not encoders
         self._booleans = booleans
-        self._encoders = dict(sorted(encoders.items()))
+        self.encoders = dict(sorted(encoders.items()))
         widths = np.ones(self.n_columns, np.intp)
         for position, encoder in encoders.items():
             widths[position] = len(encoder.suffixes)
@@ -92,20 +92,22 @@ class Schema:
 
     def encode(self, table: Table) -> Features:
         """The features of new rows."""
-        return self._encode(table, lambda encoder, column: encoder.encode(column))
+        return self.encode_with(table, lambda encoder, column: encoder.encode(column))
 
     def encode_training(self, table: Table, guide: Guide) -> Features:
         """Features that are safe to train on, on the scale of the first fit."""
         evidence = Evidence(guide)
-        return self._encode(table, lambda encoder, part: encoder.encode_training(part, evidence))
+        return self.encode_with(
+            table, lambda encoder, part: encoder.encode_training(part, evidence)
+        )
 
     def identities(self, table: DenseTable) -> Iterator[Array]:
         """One training column at a time, as floats that are equal where the values are."""
         sources = match_columns(self.names, self.n_columns, table)
         for position, source in enumerate(sources.tolist()):
-            if position in self._encoders:
+            if position in self.encoders:
                 with naming(table.subject(source)):
-                    values = self._encoders[position].identify(table.column(source))
+                    values = self.encoders[position].identify(table.column(source))
                 yield values[:, None]
             else:
                 yield from map(np.asarray, table.numbers(sources[position : position + 1]))
@@ -115,9 +117,7 @@ class Schema:
         return [
             name + suffix
             for position, name in enumerate(self._column_names())
-            for suffix in (
-                self._encoders[position].suffixes if position in self._encoders else [""]
-            )
+            for suffix in (self.encoders[position].suffixes if position in self.encoders else [""])
         ]
 
     def credit(self, values: Array) -> Array:
@@ -128,7 +128,7 @@ class Schema:
     def describe(self) -> list[ColumnReading]:
         readings = []
         for position, name in enumerate(self._column_names()):
-            if encoder := self._encoders.get(position):
+            if encoder := self.encoders.get(position):
                 readings.append(ColumnReading(name, encoder.kind, encoder.detail))
             else:
                 kind = "boolean" if self._booleans[position] else "number"
@@ -138,7 +138,7 @@ class Schema:
     def to_state(self) -> State:
         """A header for JSON, and arrays that need no pickle."""
         entries, arrays = [], {"booleans": self._booleans}
-        for position, encoder in self._encoders.items():
+        for position, encoder in self.encoders.items():
             header, own = encoder.to_state()
             entries.append({"column": position, "kind": encoder.kind, **header})
             arrays |= {f"column_{position}_{key}": array for key, array in own.items()}
@@ -167,12 +167,12 @@ class Schema:
     def _column_names(self) -> list[str]:
         return self.names or [f"x{position}" for position in range(self.n_columns)]
 
-    def _encode(self, table: Table, apply: Callable[[Encoder, Column], Array]) -> Features:
+    def encode_with(self, table: Table, apply: Callable[[Encoder, Column], Array]) -> Features:
         if isinstance(table, EncodedTable):
             return table.features
         sources = match_columns(self.names, self.n_columns, table)
         if isinstance(table, SparseTable):
-            for position, encoder in self._encoders.items():
+            for position, encoder in self.encoders.items():
                 raise ValueError(
                     f"Column {self._column_names()[position]!r} was fitted as a {encoder.kind} "
                     f"({encoder.detail}), which sparse input cannot hold."
@@ -180,7 +180,7 @@ class Schema:
             return table.select(sources)
         assert isinstance(table, DenseTable)
         blocks = {}
-        for position, encoder in self._encoders.items():
+        for position, encoder in self.encoders.items():
             make = partial(_applied, partial(apply, encoder), table, int(sources[position]))
             blocks[position] = table.keep(make, make())
         return self._lay_out(table, sources, blocks)

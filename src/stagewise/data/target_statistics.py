@@ -49,7 +49,7 @@ class Evidence:
         return None if weights is None else weights.astype(np.float64) / self.share.max(weights)
 
     @cached_property
-    def _channels(self) -> Array:
+    def channels(self) -> Array:
         targets = np.asarray(self._guide.targets(), np.float64)
         n_classes = targets.shape[1]
         if n_classes > MAX_CHANNELS:
@@ -60,18 +60,18 @@ class Evidence:
 
     @cached_property
     def _weighted_channels(self) -> Array:
-        return self._channels if self._weights is None else self._channels * self._weights
+        return self.channels if self._weights is None else self.channels * self._weights
 
     @cached_property
     def _folds(self) -> Array:
         groups = self._guide.groups
-        units = self.share.numbers(self._channels.shape[1]) if groups is None else groups
+        units = self.share.numbers(self.channels.shape[1]) if groups is None else groups
         return (_hash(units, self._guide.seed) % np.uint64(FOLDS)).astype(np.intp)
 
     @cached_property
     def scale(self) -> float:
         """The mean size of a residual, which is the unit of the levels' values."""
-        sizes = reduce(np.add, np.abs(self._channels)) / len(self._channels)
+        sizes = reduce(np.add, np.abs(self.channels)) / len(self.channels)
         return self.share.mean(sizes, self._weights) or 1.0
 
     def level_values(self, slots: Array, n_slots: int) -> tuple[Array, Array]:
@@ -97,7 +97,7 @@ class Evidence:
 
     def training_values(self, slots: Array, values: Array, shared: Array, scale: float) -> Array:
         """Each row's values: the stored ones for `shared` slots, else from the other folds."""
-        if len(self._channels) != values.shape[1]:
+        if len(self.channels) != values.shape[1]:
             raise ValueError("the target has another number of classes than in the first fit.")
         if shared.all():
             return values.take(slots, axis=0)

@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +25,7 @@ from stagewise.estimators.base import Estimator, as_vector, check_callbacks, rea
 from stagewise.estimators.distributed import on_cluster
 from stagewise.estimators.foreign import as_tree_parameters, weak_learner
 from stagewise.estimators.parameters import given, seed_of
-from stagewise.guarantees import certify_training, check_certifiable, record, reserve
+from stagewise.guarantees import certify_if_reserved, record, with_reserve
 from stagewise.model.adaboost import MedianRegressor, VoteClassifier
 from stagewise.model.state import AdaBoostRun, State
 from stagewise.trees.settings import TreeSettings
@@ -82,9 +81,7 @@ class _AdaBooster(Estimator):
             warnings.warn(f"AdaBoost learned nothing: {result.stop_reason}", stacklevel=3)
         is_cross_fitted = recipe.reserved_rows is None
         facts = recipe.learning_rate, recipe.trees.seed, is_cross_fitted, result.stop_reason
-        evidence = record(
-            result.schema, rows, None, family_size=None, stratified=False, earlier=None
-        )
+        evidence = record(result.schema, rows, None, family_size=None, earlier=None)
         return State(*result[:4], classes, {}, evidence, AdaBoostRun(variant, *facts))
 
 
@@ -131,17 +128,11 @@ class AdaBoostClassifier(ClassifierMixin, VoteClassifier, _AdaBooster):  # type:
         rows = Dataset(table, codes).weighted(weights)
         voting = _voting(chosen, recipe, classes, rows.share.count(rows.table.n_rows))
         if chosen.get("certifiable"):
-            is_foreign, n_rows = recipe.learner is not None, table.share.count(table.n_rows)
-            check_certifiable(
-                rows, n_rows_given=n_rows, n_classes=len(classes), foreign_learner=is_foreign
-            )
-            recipe = replace(recipe, reserved_rows=reserve(n_rows, recipe.trees.seed))
+            recipe = with_reserve(recipe, rows, table.share.count(table.n_rows), classes)
         with ProgressBar(chosen.get("verbose"), recipe.n_rounds) as bar:
             result = fit_classes(recipe, voting, rows, [*callbacks, bar])
         state = self._keep(result, recipe, rows, classes, voting.variant)
-        if recipe.reserved_rows is not None:
-            stumps = recipe.trees.max_depth == 1
-            certify_training(state, rows, recipe.reserved_rows, result.n_possible_splits, stumps)
+        certify_if_reserved(state, recipe, rows, result)
         self._state = state
         if not state.schema.is_plain:
             self._measure_error_bound(rows)

@@ -12,7 +12,7 @@ from stagewise.automatic import MOST_ROUNDS, Freedom, fit_automatically
 from stagewise.automatic.clock import Clock
 from stagewise.automatic.effort import EFFORTS, EffortName
 from stagewise.boosting.dataset import Dataset
-from stagewise.boosting.fitting import Descent, StepName, fit
+from stagewise.boosting.fitting import Descent, fit
 from stagewise.boosting.foreign import Committee
 from stagewise.boosting.progress_bar import ProgressBar
 from stagewise.boosting.recipe import Callback, Fit, Recipe
@@ -23,7 +23,7 @@ from stagewise.estimators.distributed import on_cluster
 from stagewise.estimators.foreign import weak_learner
 from stagewise.estimators.parameters import given, tree_settings
 from stagewise.estimators.watching import resolve_metric
-from stagewise.guarantees import certify_training, check_certifiable, record, reserve
+from stagewise.guarantees import certify_if_reserved, record, with_reserve
 from stagewise.losses import Loss, resolve
 from stagewise.model.base import as_offset
 from stagewise.model.state import State
@@ -42,7 +42,7 @@ class GradientBooster(Estimator):
         loss: Any = None,
         n_estimators: int | Literal["auto"] = "auto",
         learning_rate: float | None = None,
-        step: StepName = "auto",
+        step: str = "auto",
         growth: Growth | None = None,
         max_depth: int | None = None,
         max_leaves: int | None = None,
@@ -95,13 +95,10 @@ class GradientBooster(Estimator):
         chosen = given(self.get_params(deep=False))
         is_automatic = chosen.get("n_estimators", "auto") == "auto"
         clock = Clock(chosen.get("time_limit"))
-        if not is_automatic and (idle := {"effort", "time_limit"} & set(chosen)):
-            raise ValueError(f"{min(idle)} is for n_estimators='auto', not for a set number")
+        _check_idle(chosen, is_automatic, has_validation=X_val is not None or y_val is not None)
         earlier = self._earlier(chosen, is_automatic)
         _check_validation(X_val, y_val, offset, offset_val, sample_weight_val, groups_val)
         check_callbacks(callbacks)
-        if X_val is None and not is_automatic and (idle := {"metric", "patience"} & set(chosen)):
-            raise ValueError(f"{min(idle)} needs X_val and y_val, or n_estimators='auto'")
 
         table, classes, validation = as_table(X), earlier.classes if earlier else None, None
         training, classes, loss = self._rows("", table, y, sample_weight, offset, groups, classes)
@@ -111,53 +108,23 @@ class GradientBooster(Estimator):
         recipe = _recipe(chosen, is_automatic)
         if chosen.get("certifiable"):
             n_rows = table.share.count(table.n_rows)
-            check_certifiable(
-                training,
-                n_rows_given=n_rows,
-                n_classes=None if classes is None else len(classes),
-                warm_start=chosen.get("warm_start", False),
-                foreign_learner=recipe.learner is not None,
-            )
-            recipe = replace(recipe, reserved_rows=reserve(n_rows, recipe.trees.seed))
+            recipe = with_reserve(recipe, training, n_rows, classes, bool(chosen.get("warm_start")))
         metric = resolve_metric(chosen.get("metric"), training, classes, loss)
         watch = Watch(metric, int(chosen.get("patience", Watch.patience)))
         descent = Descent(loss, chosen.get("step", "auto"), watch)
         with ProgressBar(chosen.get("verbose"), None if is_automatic else recipe.n_rounds) as bar:
             if is_automatic:
-
-                def recipe_of(settings: dict[str, Any]) -> Recipe:
-                    # The seed is drawn once, as it may come from a generator.
-                    made = _recipe(settings | {"random_state": recipe.trees.seed}, True)
-                    return replace(made, reserved_rows=recipe.reserved_rows)
-
-                freedom = Freedom(
-                    chosen, recipe_of, EFFORTS[chosen.get("effort", "balanced")], clock
-                )
+                freedom = _freedom(chosen, recipe, clock)
                 result = fit_automatically(freedom, descent, training, validation, callbacks, bar)
             else:
                 start = None if earlier is None else earlier.as_fit()
                 result = fit(recipe, descent, training, validation, [*callbacks, bar], start)
-
         _warn_of_failure(result, loss)
 
-        evidence = record(
-            result.schema,
-            training,
-            validation,
-            # Automatic mode adapts to the validation rows, so no K fixed beforehand covers it.
-            family_size=None if is_automatic else recipe.n_rounds,
-            stratified=False,
-            earlier=earlier.evidence if earlier else None,
-        )
-        state = State(*result[:4], classes, dict(earlier.metadata) if earlier else {}, evidence)
-        state.loss = type(loss).__name__
-        state.quantiles = loss.quantiles or ()
-        state.has_offset, state.choices = offset is not None, result.choices
-        if recipe.reserved_rows is not None:
-            stumps = recipe.trees.max_depth == 1
-            certify_training(
-                state, training, recipe.reserved_rows, result.n_possible_splits, stumps
-            )
+        # Automatic mode adapts to the validation rows, so no K fixed beforehand covers it.
+        family_size = None if is_automatic else recipe.n_rounds
+        state = _state_of(result, loss, classes, training, validation, family_size, earlier)
+        certify_if_reserved(state, recipe, training, result)
         self._state = state
         return self
 
@@ -254,6 +221,39 @@ def _recipe(chosen: dict[str, Any], is_automatic: bool) -> Recipe:
     )
 
 
+def _freedom(chosen: dict[str, Any], recipe: Recipe, clock: Clock) -> Freedom:
+    def recipe_of(settings: dict[str, Any]) -> Recipe:
+        # The seed is drawn once, as it may come from a generator.
+        made = _recipe(settings | {"random_state": recipe.trees.seed}, True)
+        return replace(made, reserved_rows=recipe.reserved_rows)
+
+    return Freedom(chosen, recipe_of, EFFORTS[chosen.get("effort", "balanced")], clock)
+
+
+def _state_of(
+    result: Fit,
+    loss: Loss,
+    classes: Classes,
+    training: Dataset,
+    validation: Dataset | None,
+    family_size: int | None,
+    earlier: State | None,
+) -> State:
+    known = earlier.evidence if earlier else None
+    return State(
+        *result[:4],
+        classes,
+        metadata=dict(earlier.metadata) if earlier else {},
+        evidence=record(
+            result.schema, training, validation, family_size=family_size, earlier=known
+        ),
+        loss=type(loss).__name__,
+        quantiles=loss.quantiles or (),
+        has_offset=training.offset is not None,
+        choices=result.choices,
+    )
+
+
 def _warn_of_failure(result: Fit, loss: Loss) -> None:
     losses, sizes = result.history["train_loss"], np.abs(result.history["step_size"])
     if loss.searchable and losses[-1] > losses[0] + abs(losses[0]) * 0.1:
@@ -265,6 +265,16 @@ def _warn_of_failure(result: Fit, loss: Loss) -> None:
             "of the loss's domain; try step='leaf_search', or a score that may take any value",
             stacklevel=3,
         )
+
+
+def _check_idle(chosen: dict[str, Any], is_automatic: bool, has_validation: bool) -> None:
+    """Refuse parameters that would have no effect."""
+    if is_automatic:
+        return
+    if idle := {"effort", "time_limit"} & set(chosen):
+        raise ValueError(f"{min(idle)} is for n_estimators='auto', not for a set number")
+    if not has_validation and (idle := {"metric", "patience"} & set(chosen)):
+        raise ValueError(f"{min(idle)} needs X_val and y_val, or n_estimators='auto'")
 
 
 def _check_validation(X_val: Any, y_val: Any, offset: Any, offset_val: Any, *others: Any) -> None:

@@ -23,7 +23,7 @@ def own_features(
     graph: Graph, schema: Schema, names: list[str], missing_text: str
 ) -> tuple[Value, dict[int, Value]]:
     """The features as (row, feature), and each category column's slots as (row, 1)."""
-    encoders = list(map(schema._encoders.get, range(schema.n_columns)))
+    encoders = list(map(schema.encoders.get, range(schema.n_columns)))
     dtypes, matrix = list(map(_input_type, encoders)), None
     if schema.names is None and set(dtypes) == {np.float64}:
         matrix = graph.input("X", np.float64, (schema.n_columns,), "NaN if missing")

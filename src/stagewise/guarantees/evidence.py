@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.boosting.dataset import Dataset
@@ -24,7 +23,6 @@ class StoppingRows:
 
     sketch: Sketch
     family_size: int
-    class_counts: list[int]  # Of the whole table if the rows were drawn by class, else empty.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +71,6 @@ class Evidence:
             stopping = StoppingRows(
                 Sketch.from_state("stopping", saved_field(entry, "sketch", dict), arrays),
                 saved_field(entry, "family_size", int),
-                saved_list(entry, "class_counts", int),
             )
             require(stopping.family_size >= 1, "family size")
         if (entry := header.get("certificate", {})) is not None:
@@ -89,7 +86,6 @@ def record(
     validation: Dataset | None,
     *,
     family_size: int | None,
-    stratified: bool,
     earlier: Evidence | None,
 ) -> Evidence:
     """The evidence of a fit, with no certificate or calibration.
@@ -99,7 +95,6 @@ def record(
         validation: The user's rows for early stopping.
         family_size: The configured maximum of rounds, or None if no number that was fixed
             beforehand counts the models among which the validation rows could choose.
-        stratified: Whether the validation rows were split off class by class.
         earlier: The evidence of the model that a warm start continued.
     """
 
@@ -114,9 +109,7 @@ def record(
     if validation and family_size is None:
         spent.append(sketch(validation))
     elif validation and family_size:
-        both = np.concatenate([training.targets, validation.targets]) if stratified else None
-        counts = [] if both is None else np.bincount(both).tolist()
-        stopping = StoppingRows(sketch(validation), family_size, counts)
+        stopping = StoppingRows(sketch(validation), family_size)
     distinct = {(item.n_rows, item.digest): item for item in spent}.values()
     return Evidence(
         tuple(item.thinned(_MOST_HASHES // len(distinct)) for item in distinct), stopping

@@ -1,13 +1,14 @@
 """The certificate that needs no hold-out, for a model whose splits were fixed on a reserve."""
 
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.boosting.dataset import Dataset, starting_scores
 from stagewise.boosting.foreign import Committee
+from stagewise.boosting.recipe import Fit, Recipe
 from stagewise.data import Schema
 from stagewise.guarantees.evidence import Evidence
 from stagewise.theory import Certificate, margins_from_scores, stump_certificate, tree_certificate
@@ -33,6 +34,31 @@ def reserve(n_rows: int, seed: int) -> NDArray[np.intp]:
     count = max(1, min(int(n_rows * _RESERVED_SHARE), _MOST_RESERVED))
     generator = np.random.default_rng([seed % 2**64, _RESERVE_STREAM])
     return np.sort(generator.choice(n_rows, count, replace=False))
+
+
+def with_reserve(
+    recipe: Recipe,
+    training: Dataset,
+    n_rows_given: int,
+    classes: NDArray[Any] | None,
+    warm_start: bool = False,
+) -> Recipe:
+    """The recipe of a certifiable fit, if the bound can cover it."""
+    check_certifiable(
+        training,
+        n_rows_given=n_rows_given,
+        n_classes=None if classes is None else len(classes),
+        warm_start=warm_start,
+        foreign_learner=recipe.learner is not None,
+    )
+    return replace(recipe, reserved_rows=reserve(n_rows_given, recipe.trees.seed))
+
+
+def certify_if_reserved(state: Fitted, recipe: Recipe, training: Dataset, result: Fit) -> None:
+    """Give a model whose recipe came from `with_reserve` its certificate."""
+    if recipe.reserved_rows is not None:
+        stumps = recipe.trees.max_depth == 1
+        certify_training(state, training, recipe.reserved_rows, result.n_possible_splits, stumps)
 
 
 def check_certifiable(

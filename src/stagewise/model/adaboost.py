@@ -131,6 +131,7 @@ class VoteClassifier(Reweighted, Classifier):
 
     @property
     def n_classes_(self) -> int:
+        """The number of classes."""
         return len(self.classes_)
 
     @property

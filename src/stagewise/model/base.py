@@ -60,10 +60,12 @@ class Model:
 
     @property
     def n_features_in_(self) -> int:
+        """The number of input columns."""
         return self.schema_.n_columns
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
+        """The input columns' names, if the training table had any."""
         if self.schema_.names is None:
             raise AttributeError("the model was fitted without column names")
         return np.array(self.schema_.names, dtype=object)

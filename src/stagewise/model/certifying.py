@@ -18,7 +18,6 @@ from stagewise.theory import (
     checks,
     holdout_certificate,
     margins_from_scores,
-    stratified_certificate,
 )
 from stagewise.theory.checks import Floats
 from stagewise.trees.ensemble import Ensemble
@@ -120,16 +119,8 @@ class Certifying(Labelled):
             outcomes = np.where(is_known, margins, -1.0)
         terms: dict[str, Any] = {"margin": margin, "delta": delta}
         terms["family_size"] = family_size * (stopping.family_size if stopping else 1)
-        if stopping and stopping.class_counts:
-            if weights is not None or not stopping.sketch.equals(hashes):
-                raise ValueError(
-                    "these rows include early-stopping rows that were drawn class by class, "
-                    "which can be certified only whole, alone and without weights"
-                )
-            certificate = stratified_certificate(outcomes, codes, stopping.class_counts, **terms)
-        else:
-            terms |= {"method": method, "weights": weights, "weight_cap": weight_cap}
-            certificate = holdout_certificate(outcomes, n_classes=len(self.classes_), **terms)
+        terms |= {"method": method, "weights": weights, "weight_cap": weight_cap}
+        certificate = holdout_certificate(outcomes, n_classes=len(self.classes_), **terms)
         return _noting(certificate, stopping) if stopping else certificate
 
     def _score_range(self, n_rounds: int | None) -> float:

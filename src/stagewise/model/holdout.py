@@ -44,6 +44,7 @@ class Judged(Model):
 class Labelled(Judged):
     @property
     def classes_(self) -> NDArray[Any]:
+        """The labels, in the order of the columns of `predict_proba`."""
         return cast(NDArray[Any], self._fitted.classes)
 
     def _read_targets(self, y: Any, n_rows: int) -> NDArray[Any]:

@@ -12,8 +12,8 @@ from stagewise.data import as_numbers, as_weights
 from stagewise.data.column import Array
 from stagewise.plots.display import BLUE, GREY, Display, few_ticks, in_percent, in_thousands
 from stagewise.plots.reading import is_classifier, output_names, output_position, predictions
-from stagewise.plots.wording import plain
 from stagewise.theory.checks import whole_number
+from stagewise.wording import plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -23,8 +23,8 @@ from stagewise.plots.display import (
     list_size,
     name_rows,
 )
-from stagewise.plots.wording import counted, percent, plain, rounded, shortened, signed
 from stagewise.theory.checks import whole_number
+from stagewise.wording import counted, percent, plain, rounded, shortened, signed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

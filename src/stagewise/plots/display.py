@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, Self
 
-from stagewise.plots.wording import with_minus
+from stagewise.wording import with_minus
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -24,7 +24,7 @@ from stagewise.plots.display import (
     legend_above,
     name_rows,
 )
-from stagewise.plots.wording import plain
+from stagewise.wording import plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

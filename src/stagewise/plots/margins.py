@@ -22,8 +22,8 @@ from stagewise.plots.display import (
     legend_above,
 )
 from stagewise.plots.reading import position, require_classifier
-from stagewise.plots.wording import counted
 from stagewise.theory import finite_family_bound
+from stagewise.wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,6 +49,7 @@ class MarginDisplay(Display):
         normalize: bool = True,
         ax: Axes | None = None,
     ) -> Self:
+        """Draw these rows' margins after each of `rounds`."""
         require_classifier(model, "MarginDisplay")
         margins = {count: model.margins(X, y, normalize, count) for count in _rounds(model, rounds)}
         return cls(margins, normalize).plot(ax)

@@ -12,7 +12,7 @@ from stagewise.data.column import Array, Column, split_seconds
 from stagewise.data.matching import match_columns
 from stagewise.data.objects import level_texts
 from stagewise.data.table import DenseTable, SparseTable
-from stagewise.plots.wording import rounded
+from stagewise.wording import rounded
 
 _SCORES = {
     "logistic": "log odds",

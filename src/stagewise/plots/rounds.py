@@ -38,6 +38,7 @@ class LossDisplay(Display):
 
     @classmethod
     def from_estimator(cls, model: Any, *, ax: Axes | None = None) -> Self:
+        """Draw the figures that the fit recorded."""
         return cls(model.train_loss_, model.validation_loss_, model.step_sizes_).plot(ax)
 
     def _draw(self, ax: Axes) -> None:

@@ -14,8 +14,8 @@ from stagewise.data.column import Array
 from stagewise.data.encoders import Categories, Dates, Durations, LargeIntegers
 from stagewise.plots import reading
 from stagewise.plots.display import GREY, INK, Display
-from stagewise.plots.wording import counted, plain, rounded, shortened, signed
 from stagewise.theory.checks import whole_number
+from stagewise.wording import counted, plain, rounded, shortened, signed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -135,7 +135,7 @@ def _questions(schema: Schema) -> dict[str, Callable[[float], Question]]:
     questions: dict[str, Callable[[float], Question]] = {
         each.name: partial(_is_true, each.name) for each in readings if each.kind == "boolean"
     }
-    for place, encoder in schema._encoders.items():
+    for place, encoder in schema.encoders.items():
         name = readings[place].name
         if isinstance(encoder, Categories):
             for suffix, values in zip(encoder.suffixes, encoder.values.T, strict=False):

@@ -10,11 +10,11 @@ from stagewise.plots import EffectDisplay, ImportanceDisplay, reading
 from stagewise.plots.contributions import influence
 from stagewise.plots.display import COLOURS
 from stagewise.plots.effect import grid_of
-from stagewise.plots.wording import percent, shortened
 from stagewise.report.case import Case, Task
 from stagewise.report.charts import chart
 from stagewise.report.parts import Section
 from stagewise.trees.ensemble import Ensemble
+from stagewise.wording import percent, shortened
 
 _HEADING = "What drives it?"
 _EFFECTS = 5

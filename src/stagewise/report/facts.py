@@ -8,11 +8,11 @@ import numpy as np
 
 from stagewise.plots import LossDisplay, MarginDisplay
 from stagewise.plots.reading import sample_rows
-from stagewise.plots.wording import counted, shortened
 from stagewise.report.case import Case, Task
 from stagewise.report.charts import chart
 from stagewise.report.parts import Chart, Grid, Section
 from stagewise.trees.ensemble import Ensemble
+from stagewise.wording import counted, shortened
 
 _HEIGHT = 3.3
 _MARGIN_ROWS = 5000

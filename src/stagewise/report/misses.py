@@ -8,11 +8,11 @@ from stagewise.boosting.metrics import likeliest
 from stagewise.data.column import Array
 from stagewise.plots import ExplanationDisplay, reading
 from stagewise.plots.contributions import row_cells
-from stagewise.plots.wording import percent, rounded, shortened
 from stagewise.report.case import Case, Task
 from stagewise.report.charts import chart
 from stagewise.report.drivers import can_explain, contributions
 from stagewise.report.parts import Grid, Section
+from stagewise.wording import percent, rounded, shortened
 
 _HEADING = "Where is it most wrong?"
 _SHOWN = 10

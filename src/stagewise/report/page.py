@@ -6,7 +6,6 @@ from dataclasses import replace
 import jinja2
 
 from stagewise.files import atomic_write
-from stagewise.plots.wording import counted, printable, shortened
 from stagewise.report.case import Case, Seen, Task
 from stagewise.report.drivers import drivers
 from stagewise.report.facts import facts
@@ -14,6 +13,7 @@ from stagewise.report.misses import misses
 from stagewise.report.promises import promises
 from stagewise.report.quality import quality
 from stagewise.theory import checks
+from stagewise.wording import counted, printable, shortened
 
 _WARNINGS = {
     Seen.IN_TRAINING: (

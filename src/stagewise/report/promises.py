@@ -6,10 +6,10 @@ from decimal import Decimal
 
 import numpy as np
 
-from stagewise.plots.wording import counted, percent, rounded
 from stagewise.report.case import Case, Seen, Task
 from stagewise.report.parts import Section, Tile
 from stagewise.theory import Certificate
+from stagewise.wording import counted, percent, rounded
 
 COVERAGE = 0.9
 _HEADING = "What is guaranteed?"

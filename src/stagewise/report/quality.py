@@ -10,10 +10,10 @@ from stagewise.boosting.metrics import likeliest
 from stagewise.data.column import Array
 from stagewise.plots import CalibrationDisplay
 from stagewise.plots.reading import sample_rows
-from stagewise.plots.wording import counted, percent, rounded, shortened, with_minus
 from stagewise.report.case import Case, Seen, Task
 from stagewise.report.charts import Scatter, Survival, chart
 from stagewise.report.parts import Chart, Grid, Section, Tile
+from stagewise.wording import counted, percent, rounded, shortened, with_minus
 
 _HEADING = "How good is it?"
 _HEIGHT = 3.7

@@ -108,7 +108,7 @@ class Certificate:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        """The inverse of :meth:`to_dict`. Anything else raises ValueError."""
+        """The inverse of `to_dict`. Anything else raises ValueError."""
         try:
             values = {item.name: data[item.name] for item in fields(cls)}
             if values["classical"] is not None:

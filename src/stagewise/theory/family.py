@@ -33,7 +33,7 @@ def certify_family(
         margin: A level γ ≥ 0 on each model's own scores: a classifier's ``decision_function``,
             or else its ``predict_proba``. By default only actual mistakes count.
         delta: The probability that any of the bounds is false.
-        method: A method of :func:`finite_family_bound`.
+        method: A method of `finite_family_bound`.
         classes: The labels that a function's scores stand for, in order. Not needed for labels
             −1 and +1, or for class positions 0, 1, 2 and so on.
     """

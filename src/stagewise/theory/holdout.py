@@ -32,7 +32,7 @@ def holdout_certificate(
             stopping that is the configured maximum of rounds, not the number that ran; with no
             maximum, round t costs t(t + 1).
         delta: The probability that the bound is false.
-        method: A method of :func:`finite_family_bound`.
+        method: A method of `finite_family_bound`.
         n_classes: Decides when the bound is vacuous.
         weights: With these, the weighted error E[w·mistake]/E[w] is certified. Each row is kept
             with probability w/``weight_cap``, which makes the kept rows a plain sample of the
@@ -82,14 +82,14 @@ def stratified_certificate(
     family_size: int = 1,
     delta: float = 0.05,
 ) -> Certificate:
-    """Like :func:`holdout_certificate`, for rows that were held out class by class.
+    """Like `holdout_certificate`, for rows that were held out class by class.
 
     Such rows are independent only given their labels. Half of δ bounds the error at the
     hold-out's own mix of classes. The other half bounds the factor by which any class can be
     more common in the population than in the hold-out, and the two are multiplied.
 
     Args:
-        outcomes: As for :func:`holdout_certificate`.
+        outcomes: As for `holdout_certificate`.
         codes: Each held-out row's class, as a position in ``class_counts``.
         class_counts: The rows of each class in the whole table, held-out rows included.
     """

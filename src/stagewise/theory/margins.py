@@ -46,6 +46,7 @@ class MarginDistribution:
 
     @property
     def minimum(self) -> float:
+        """The smallest margin."""
         return float(self._ascending[0])
 
     def share_at_or_below(self, margin: ArrayLike) -> Floats | float:

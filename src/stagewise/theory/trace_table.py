@@ -12,7 +12,7 @@ _HEADER = ("row", "y", "rule", "verdict", "weight", "new weight", "margin", "new
 
 
 def format_trace(rounds: Sequence[TraceRound]) -> str:
-    """A table per round of :func:`adaboost_trace`, with each row's weight and margin."""
+    """A table per round of `adaboost_trace`, with each row's weight and margin."""
     if not rounds:
         raise ValueError("rounds is empty: there is nothing to print")
     tables = [_format_round(number, step) for number, step in enumerate(rounds, start=1)]

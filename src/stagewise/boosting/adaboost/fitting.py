@@ -16,7 +16,7 @@ from stagewise.boosting.loop import boost
 from stagewise.boosting.preparation import learn_features, team_for, tree_shard
 from stagewise.boosting.recipe import Callback, Fit, Recipe
 from stagewise.boosting.shard import Shard
-from stagewise.boosting.stopping import Progress
+from stagewise.boosting.stopping import Progress, tell
 from stagewise.boosting.tree_shard import TreeShard
 from stagewise.data import Schema
 
@@ -83,9 +83,7 @@ def _run(
         # The product of the normalisers is the mean exponential loss.
         loss = float(np.exp(min(log_loss, 700.0)))
         reports.append(figures | {"train_loss": loss, "step_size": figures["alpha"]})
-        progress = Progress(len(reports), loss, figures["alpha"])
-        wishes = [callback(progress) for callback in callbacks]
-        if any(wishes) or step.stop_reason:
+        if tell(callbacks, Progress(len(reports), loss, figures["alpha"])) or step.stop_reason:
             break
     names = *FIGURES, "train_loss", "step_size"
     history = {name: np.array([report[name] for report in reports]) for name in names}

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from stagewise.cli.tables.columns import batch_rows
 from stagewise.cli.tables.layout import LONGEST_LINE, Layout
-from stagewise.cli.terminal import counted, note
+from stagewise.cli.terminal import note
+from stagewise.wording import counted
 
 _TEXT_GAPS = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", r"\N")
 # These could be a category's name, so they are gaps only among numbers and dates.

@@ -13,7 +13,8 @@ import duckdb
 
 from stagewise.cli.options import FileOptions
 from stagewise.cli.tables.columns import name_key
-from stagewise.cli.terminal import counted, note
+from stagewise.cli.terminal import note
+from stagewise.wording import counted
 
 LONGEST_LINE = 1 << 24
 _TOP_ROWS = 100

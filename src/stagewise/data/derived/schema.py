@@ -17,7 +17,7 @@ from stagewise.data.table import Features, Table
 
 class DerivedSchema(Schema):
     def __init__(self, own: Schema, formulas: Formulas, crosses: list[Cross]) -> None:
-        super().__init__(own.names, own._booleans, own._encoders)
+        super().__init__(own.names, own._booleans, own.encoders)
         self.own, self.formulas, self.crosses = own, formulas, crosses
         self.keys = list(dict.fromkeys(key for cross in crosses for key in cross.keys))
         # (derived feature, column): who gets the credit for it.
@@ -83,7 +83,7 @@ def schema_from_state(header: Any, arrays: Mapping[str, Array]) -> Schema:
 
 
 def category_of(schema: Schema, feature: int) -> Categories | None:
-    encoder = schema._encoders.get(int(schema.feature_columns[feature]))
+    encoder = schema.encoders.get(int(schema.feature_columns[feature]))
     return encoder if isinstance(encoder, Categories) else None
 
 
@@ -107,7 +107,7 @@ def encode_with_levels(
         slots[id(encoder)] = encoder.slots_of(column).astype(np.int64, copy=False)
         return encoder.values.take(slots[id(encoder)], axis=0)
 
-    features = schema._encode(table, encode)
+    features = schema.encode_with(table, encode)
     blocks = features if isinstance(features, list) else [features.toarray()]
     levels = {
         key: key.levels(feature_values(blocks, key.feature))

@@ -1,6 +1,6 @@
 import pytest
 
-from stagewise.plots.wording import percent, rounded, shortened
+from stagewise.wording import percent, rounded, shortened
 
 
 @pytest.mark.parametrize(
