@@ -9,7 +9,7 @@ KERNEL_TESTS := $(wildcard $(addprefix tests/,native binning losses trees boosti
 # AVX2 without AVX-512 on x86, and the architecture's baseline elsewhere.
 OTHER_CPU ?= $(if $(filter x86_64 amd64,$(shell uname -m)),haswell,generic)
 
-.PHONY: demo test test-suite test-bounds test-other-cpu lint format clean
+.PHONY: demo test test-suite test-bounds test-other-cpu lint format reference clean
 
 demo: $(VENV)/installed
 	$(BIN)/python examples/demo.py
@@ -35,6 +35,9 @@ lint: $(VENV)/installed-dev
 format: $(VENV)/installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+reference: $(VENV)/installed
+	$(BIN)/python docs/write_reference.py
 
 clean:
 	rm -rf $(VENV) dist .*_cache
