@@ -143,7 +143,8 @@ def _walk_block(work: Walk, worker: int, first_row: int, n_rows: int) -> None:
                 add_wide_leaf(work.wide, worker, row, own)
             else:
                 work.scores[work.outputs[own], first_row + row] += work.values[own]
-    _flush(work, worker, n_waiting, output, first_row, n_rows)
+    if n_waiting:
+        _flush(work, worker, n_waiting, output, first_row, n_rows)
 
 
 @kernel
