@@ -148,6 +148,16 @@ def test_noise_in_many_small_levels_is_not_learned():
     assert model.train_loss_[-1] > 0.5
 
 
+@pytest.mark.parametrize("settings", [{}, {"max_depth": 2}, {"interactions": [[0, 1]]}])
+def test_noise_in_many_large_levels_is_not_learned(settings):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(np.char.add("v", random.integers(0, 15, (3000, 20)).astype(str)))
+    y = random.normal(size=3000)
+    model = BoostRegressor(**settings).fit(rows[:500], y[:500])
+    assert np.mean((model.predict(rows[500:]) - y[500:]) ** 2) < 1.04 * y[500:].var()
+    assert 2 * model.validation_loss_.min() > 0.9 * y[:500].var()
+
+
 def test_combinations_seen_once_are_not_stored():
     crosses = BoostRegressor(effort="fast").fit(X, Y).schema_.crosses
     rare = X.copy()

@@ -14,7 +14,7 @@ from stagewise.data.derived.cells import number_cells
 from stagewise.data.derived.crosses import MOST_KEYS, Key, combine
 
 Keys = tuple[Key, ...]
-# Scores are in standard deviations of a useless cross's. Small cells add noise, so triples need more.
+# In standard deviations of a useless cross's score. Small cells add noise, so triples need more.
 _CHANCE, _TRIPLE = 4.0, 16.0
 _NEARLY_EXPLAINED, _LARGE_SHARE = 0.8, 0.06
 _SLACK = 0.25  # Scores this close are not worth measuring again.

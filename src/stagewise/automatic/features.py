@@ -35,6 +35,7 @@ from stagewise.data.target_statistics import Evidence
 Rows = NDArray[np.intp]
 _FEW_VALUES = 32
 _RARE_SHARE = 0.1  # With more of its rows in small levels, a column gets statistics by queue.
+_LEVELS_PER_ROW = 0.1  # With more large levels than this, their values are guarded.
 _MOST_KEYS, _MOST_NUMBERS = 10, 8
 
 
@@ -58,15 +59,18 @@ class Views:
             return self.schema.n_features
         return float(4 * self._own.nnz / self._own.shape[0])
 
-    def view(self, turn: int, held: Any = ()) -> Dataset:
-        """All rows, with statistics that differ by `turn` and owe nothing to the `held` rows."""
+    def view(self, turn: int, held: Any = (), hidden: Any = ()) -> Dataset:
+        """All rows, with statistics that differ by `turn`.
+
+        Small cells owe nothing to the `held` rows, and guarded levels nothing to the `hidden`.
+        """
         features = self._own
         if isinstance(features, list):
             features = features + [line[:, None] for line in self._lines]
         if self._crosses:
             rows = self._rows
             queue = Queue.of(rows.table.n_rows, rows.groups, self._guide.seed, turn, held)
-            features += [cross.training_lines(queue).T for cross in self._crosses]
+            features += [cross.training_lines(queue, hidden).T for cross in self._crosses]
         return replace(self._rows, table=EncodedTable(self.schema, features))
 
     def hide(self, rows: Dataset, with_mixtures: bool = True) -> Dataset:
@@ -81,13 +85,36 @@ class Views:
         ]
         return replace(rows, table=EncodedTable(self.schema, shown))
 
+    def guard_levels(self) -> bool:
+        """Let large levels leave out held-out rows, if there are so many that it matters.
+
+        A large level's value includes each of its rows' targets. Over many columns these traces
+        add up, and held-out rows would vouch for noise.
+        """
+        own, table = self._own_schema, self._rows.table
+        encoders = {key: category_of(own, key.feature) for key in self._category_keys()}
+        # The unknown level and the order of two others tell a tree nothing.
+        large = {key: e.shared for key, e in encoders.items() if e and e.shared.sum() > 3}
+        if sum(each.sum() - 3 for each in large.values()) <= _LEVELS_PER_ROW * table.n_rows:
+            return False
+        self._levels, targets = encode_with_levels(own, table, large)[1], self._targets()
+        for key, is_large in large.items():
+            is_rare, guarded = self._is_rare(key), is_large[self._levels[key]]
+            self._crosses.append(FittedCross((key,), self._levels, targets, is_rare, guarded))
+            self._replaced.add(key.feature)
+        self.schema = DerivedSchema(own, Formulas(), [each.cross for each in self._crosses])
+        return True
+
     def discover(self, descent: Descent, kept: Rows, effort: Effort) -> None:
         if not isinstance(self._own, list):
             return
         recipe, own = self._recipe, self._own_schema
         is_free = feature_directions(recipe, own) == 0
         categories = self._category_keys()
-        self._add_crosses([(key,) for key in categories if self._is_rare(key)], True)
+        if categories:
+            self._levels = encode_with_levels(own, self._rows.table, categories)[1]
+        rare = [key for key in categories if self._is_rare(key)]
+        self._add_crosses([(key,) for key in rare if key.feature not in self._replaced], True)
         sample = self._sample(kept, effort.probe_rows)
         probe = Probe.run(recipe, descent, self.hide(self.view(0).take(sample)))
         # A column's statistics by queue stand in for its own features.
@@ -103,7 +130,7 @@ class Views:
             mixtures = find_mixtures(probe, usable, team)
         sampled = {key: self._levels_of(key)[sample] for key in keys}
         most = effort.most_crosses // len(probe.hardest()[0])
-        is_sparse = bool(gains[list(self._replaced)].sum() > 0.5)
+        is_sparse = bool(gains[[key.feature for key in rare]].sum() > 0.5)
         least = least_scores(probe, len(kept), is_sparse)
         crosses = find_crosses(probe, sampled, most, recipe.trees.seed, least)
         self._add_formulas(mixtures, pairs)
@@ -115,10 +142,7 @@ class Views:
         own = self._own_schema
         firsts = np.flatnonzero(np.diff(own.feature_columns, prepend=-1)).tolist()
         encoders = {feature: category_of(own, feature) for feature in firsts if not own.is_plain}
-        keys = [Key(f, len(encoder.values)) for f, encoder in encoders.items() if encoder]
-        if keys:
-            self._levels = encode_with_levels(own, self._rows.table, keys)[1]
-        return keys
+        return [Key(f, len(encoder.values)) for f, encoder in encoders.items() if encoder]
 
     def _is_rare(self, key: Key) -> bool:
         encoder = category_of(self._own_schema, key.feature)

@@ -114,6 +114,7 @@ class _Blender:
     ) -> Fit:
         plan, views, rows = self._plan, self._views, self._rows
         everyone = np.arange(rows.table.n_rows)
+        is_guarded = bool(splits) and views.guard_levels()
         if probe_rows := plan.probe_rows(views.n_values):
             effort = replace(self._freedom.effort, probe_rows=probe_rows)
             views.discover(self._descent, splits[0][0] if splits else everyone, effort)
@@ -132,6 +133,7 @@ class _Blender:
             for turn, member in enumerate(members, len(trials) * len(members)):
                 recipe, view = plan.recipe(member, turn, views.ramps), views.view(turn, held)
                 shown = views.hide(view, member.with_mixtures)
+                view = views.view(turn, held, hidden=held) if is_guarded else view
                 training = views.hide(view.take(kept), member.with_mixtures) if len(held) else shown
                 held_out = validation or view.take(held)
                 sources.append(Source(recipe, trainer.train(recipe, training, held_out), shown))

@@ -73,14 +73,23 @@ class Targets:
 
 
 class FittedCross:
-    """A cross, and its features for the rows that it was fitted on."""
+    """A cross, and its features for the rows that it was fitted on.
+
+    The `guarded` rows, if any, share their cell's mean, which leaves out the hidden rows.
+    """
 
     def __init__(
-        self, keys: tuple[Key, ...], levels: dict[Key, Any], targets: Targets, is_counted: bool
+        self,
+        keys: tuple[Key, ...],
+        levels: dict[Key, Any],
+        targets: Targets,
+        is_counted: bool,
+        guarded: NDArray[np.bool_] | None = None,
     ) -> None:
         size = int(np.prod([float(key.size) for key in keys]))
         self._cells, codes, _ = number_cells(combine(keys, levels), size)
         self._targets, cells = targets, self._cells
+        self._guarded = guarded
         self._counts = counts = np.bincount(cells)
         totals = np.array([np.bincount(cells, sums) for sums in targets.sums], np.float64)
         self._smoothing = self._best_smoothing(totals)
@@ -92,18 +101,27 @@ class FittedCross:
         kept = kept[np.argsort(codes[kept])]
         self.cross = Cross(keys, codes[kept], np.ascontiguousarray(values[:, kept]), has_count)
 
-    def training_lines(self, queue: Queue) -> NDArray[np.float32]:
+    def training_lines(self, queue: Queue, hidden: Any = ()) -> NDArray[np.float32]:
         cells, targets, counts = self._cells, self._targets, self._counts
         lines = np.empty((len(self.cross.values), len(cells)), np.float32)
         # As with single columns, a cell of √n rows or more may include the row itself.
         is_shared = (counts >= np.sqrt(len(cells)))[cells] & (not targets.has_groups)
-        for line, sums, means in zip(lines, targets.sums, self._means, strict=False):
+        by_cell = self._means
+        if self._guarded is not None:
+            is_shared, by_cell = self._guarded, self._means_without(hidden)
+        for line, sums, means in zip(lines, targets.sums, by_cell, strict=False):
             ahead = means_ahead(queue, cells, len(counts), sums, targets.weights, self._smoothing)
             line[:] = np.where(is_shared, means[cells], _rounded(ahead))
         if self.cross.has_count:
             lines[-1] = counts[cells] - 1
         lines *= (counts > 2)[cells]  # A new row would learn nothing from one other row.
         return lines
+
+    def _means_without(self, hidden: Any) -> NDArray[np.float32]:
+        parts = np.vstack([self._targets.weights, self._targets.sums])
+        parts[:, np.asarray(hidden, np.intp)] = 0
+        totals = np.array([np.bincount(self._cells, part) for part in parts], np.float64)
+        return _rounded(totals[1:] / (totals[0] + self._smoothing))
 
     def _best_smoothing(self, totals: Floats) -> float:
         """The variance within cells over that between them, which is the Bayesian shrinkage."""
