@@ -10,7 +10,7 @@ from benchmarks.libraries import LIBRARIES, OURS, THREADS
 # Each benchmark's default libraries and repeats.
 DEFAULTS = {
     "fit": (list(LIBRARIES), 2),
-    "features": (list(LIBRARIES), 3),
+    "features": (list(LIBRARIES), 2),
     "kernels": ([OURS], 5),
     "defaults": ([OURS, f"{OURS}-fast", "catboost", "chimeraboost", "lightgbm"], 3),
     "predict": (list(LIBRARIES), 3),

@@ -101,28 +101,26 @@ class ArrayTable(DenseTable):
 
     def __init__(self, array: Array, labels: Sequence[Any] | None = None) -> None:
         super().__init__(array.shape, labels)
-        self._array = array
+        self.array = array
 
     def take(self, row_indices: Array) -> Table:
-        return ArrayTable(self._array[row_indices], self._source_labels)
+        return ArrayTable(self.array[row_indices], self._source_labels)
 
     def view(self, rows: slice) -> ArrayTable:
         """These rows without their labels, and without a copy."""
-        return ArrayTable(self._array[rows])
+        return ArrayTable(self.array[rows])
 
     def column(self, position: int) -> Column:
-        return read_column(self._array[:, position])
+        return read_column(self.array[:, position])
 
     def survey(self) -> tuple[list[int], Array]:
-        huge = np.flatnonzero(exceeds_float64(np.asarray(self._array)))
-        return huge.tolist(), np.full(self.n_columns, self._array.dtype == bool)
+        huge = np.flatnonzero(exceeds_float64(np.asarray(self.array)))
+        return huge.tolist(), np.full(self.n_columns, self.array.dtype == bool)
 
     def numbers(self, positions: Array) -> list[Array]:
         breaks = (np.flatnonzero(positions[1:] != positions[:-1] + 1) + 1).tolist()
         runs = zip([0, *breaks], [*breaks, len(positions)], strict=True)
-        blocks = (
-            self._array[:, positions[start] : positions[stop - 1] + 1] for start, stop in runs
-        )
+        blocks = (self.array[:, positions[start] : positions[stop - 1] + 1] for start, stop in runs)
         return [as_floats(np.asarray(block), getattr(block, "mask", None)) for block in blocks]
 
 

@@ -17,6 +17,7 @@ from stagewise.cluster import collecting, per_partition
 from stagewise.data import Features, Schema, as_numbers, as_table
 from stagewise.data.record import record_table
 from stagewise.data.stored import StoredTable
+from stagewise.data.table import ArrayTable
 from stagewise.losses.links import apply_link
 from stagewise.model.inspection import Tree, importances, nodes_frame
 from stagewise.model.state import State
@@ -164,10 +165,15 @@ class Model:
     def _scores(self, X: Any, offset: Any, n_rounds: int | None) -> NDArray[np.float64]:
         """Raw scores as (row, output)."""
         state = self._fitted
-        if offset is None and n_rounds is None and is_small(X, state.schema):
-            few_rows = state.few_rows
-            if few_rows and len(X) <= few_rows.most_rows:
-                return few_rows.score(X)
+        if offset is None and n_rounds is None:
+            rows = X
+            if type(X) is not np.ndarray:
+                X = as_table(X)
+                if isinstance(X, ArrayTable) and X.labels in (None, state.schema.names):
+                    rows = X.array
+            few_rows = is_small(rows, state.schema) and state.few_rows
+            if few_rows and len(rows) <= few_rows.most_rows:
+                return few_rows.score(rows)
         if offset is None and isinstance(X, StoredTable):
             return np.concatenate([self._scores(piece, None, n_rounds) for piece in X.pieces()])
         if n_rounds is None:

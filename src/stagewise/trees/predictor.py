@@ -1,6 +1,6 @@
 """Add up an ensemble's trees for new rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -28,10 +28,31 @@ class Predictor:
     def __init__(self, ensemble: Ensemble) -> None:
         self._ensemble, self._forest = ensemble, Forest.of(ensemble)
         self.base = ensemble.base.copy()
+        self._idle: list[tuple[Walk, Callable[..., None]]] = []  # For one block of rows each.
 
     def add_scores(self, features: Features, scores: NDArray[np.float64], n_jobs: Any) -> None:
         """Add the trees, in order, to `scores` of shape (output, row)."""
-        self._run(features, *self._entries, scores, n_jobs)
+        if scores.shape[1] <= BLOCK:
+            self._add_block(features, scores)
+        else:
+            self._run(features, *self._entries, scores, n_jobs)
+
+    def _add_block(self, features: Features, scores: NDArray[np.float64]) -> None:
+        """So few rows take less time than it takes to set up memory, so that is kept."""
+        try:
+            work, walk = self._idle.pop()
+        except IndexError:
+            values, outputs, wide = self._entries
+            own = np.zeros((len(scores), BLOCK))
+            work = Walk.of(self._forest, values, outputs, wide.for_threads(1), own)
+            walk = walk_rows.bind(work)
+        n_rows, used = scores.shape[1], self._used(work.wide)
+        work.scores[:, :n_rows] = scores
+        for first_row, count, places in dense_pieces(self._forest, features, n_rows, used):
+            work.places[:], work.row_range[:] = places, (first_row, count)
+            walk(0, 0)
+        scores[:] = work.scores[:, :n_rows]
+        self._idle.append((work, walk))
 
     def leaves(self, features: Features, n_rows: int, n_jobs: Any) -> NDArray[np.uint16]:
         """Each row's leaf in each tree, as (tree, row)."""
@@ -53,10 +74,12 @@ class Predictor:
             ends_round.tolist(),
             strict=False,
         )
-        leaves, add = (
-            leaves_in_turn(ensemble, features, len(work.labels), n_jobs),
-            add_stage.bind(work),
-        )
+        n_rows, add = len(work.labels), add_stage.bind(work)
+        leaves: Iterable[NDArray[np.uint16]]
+        if n_rows * len(ensemble.trees) <= _LEAVES_AT_ONCE:
+            leaves = self.leaves(features, n_rows, n_jobs)
+        else:
+            leaves = leaves_in_turn(ensemble, features, n_rows, n_jobs)
         for tree, labels in zip(trees, leaves, strict=True):
             work.labels[:] = labels
             add(*tree)
@@ -78,7 +101,7 @@ class Predictor:
         return ensemble.contributions[leaves, 0], outputs, WideSums.of(ensemble, leaves)
 
     def _used(self, wide: WideSums) -> NDArray[np.int64]:
-        return np.append(self._forest.features, wide.ramps["feature"])
+        return np.concatenate([self._forest.features, wide.ramps["feature"]])
 
     def _run(
         self,
@@ -114,6 +137,8 @@ def dense_pieces(
     forest: Forest, features: Features, n_rows: int, used: NDArray[np.int64]
 ) -> Iterator[tuple[int, int, Any]]:
     """Stretches of rows: the first, their count, and where their `used` features lie."""
+    if not isinstance(features, list) and n_rows * features.shape[1] <= _DENSE_CELLS // 8:
+        features = [features.toarray()]  # Sooner than picking its columns.
     if isinstance(features, list):
         # Between pieces, Python can notice Ctrl-C.
         step = TASK_ROWS * (8 + _WORK_PER_PIECE // (TASK_ROWS * (1 + len(forest.nodes))))
