@@ -158,6 +158,14 @@ def test_noise_in_many_large_levels_is_not_learned(settings):
     assert 2 * model.validation_loss_.min() > 0.9 * y[:500].var()
 
 
+def test_large_levels_do_not_give_away_a_rare_class():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(np.char.add("v", random.integers(0, 30, (9000, 6)).astype(str)))
+    y = random.random(9000) < 0.01
+    shares = BoostClassifier().fit(rows[:4000], y[:4000]).predict_proba(rows[4000:])
+    assert log_loss(y[4000:], shares) < 1.03 * log_loss(y[4000:], np.full(5000, y[:4000].mean()))
+
+
 def test_combinations_seen_once_are_not_stored():
     crosses = BoostRegressor(effort="fast").fit(X, Y).schema_.crosses
     rare = X.copy()

@@ -35,7 +35,7 @@ from stagewise.data.target_statistics import Evidence
 Rows = NDArray[np.intp]
 _FEW_VALUES = 32
 _RARE_SHARE = 0.1  # With more of its rows in small levels, a column gets statistics by queue.
-_LEVELS_PER_ROW = 0.1  # With more large levels than this, their values are guarded.
+_LEVELS_PER_ROW = 0.1  # With more large levels for each effective row, their values are guarded.
 _MOST_KEYS, _MOST_NUMBERS = 10, 8
 
 
@@ -95,9 +95,10 @@ class Views:
         encoders = {key: category_of(own, key.feature) for key in self._category_keys()}
         # The unknown level and the order of two others tell a tree nothing.
         large = {key: e.shared for key, e in encoders.items() if e and e.shared.sum() > 3}
-        if sum(each.sum() - 3 for each in large.values()) <= _LEVELS_PER_ROW * table.n_rows:
+        n_levels = sum(int(each.sum()) - 3 for each in large.values())
+        if not large or n_levels <= _LEVELS_PER_ROW * (targets := self._targets()).n_effective:
             return False
-        self._levels, targets = encode_with_levels(own, table, large)[1], self._targets()
+        self._levels = encode_with_levels(own, table, large)[1]
         for key, is_large in large.items():
             is_rare, guarded = self._is_rare(key), is_large[self._levels[key]]
             self._crosses.append(FittedCross((key,), self._levels, targets, is_rare, guarded))

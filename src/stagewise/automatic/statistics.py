@@ -71,6 +71,12 @@ class Targets:
     weights: Floats
     has_groups: bool
 
+    @property
+    def n_effective(self) -> float:
+        """How many rows carry the target's spread: few, if a class is rare or a tail is long."""
+        squares = np.square(self.sums / (np.abs(self.sums).max() or 1.0)).sum(axis=0)
+        return round(float(np.sqrt(squares).sum() ** 2 / (squares.sum() or 1.0)), 3)
+
 
 class FittedCross:
     """A cross, and its features for the rows that it was fitted on.
