@@ -213,6 +213,12 @@ def test_the_time_limit_is_shared_out_and_leaves_a_useful_model(monkeypatch):
     assert error(model) < 0.7 * TRUTH.std()
 
 
+def test_a_fit_on_a_sample_says_so(model):
+    hurried = BoostRegressor(time_limit=1e-6).fit(pd.concat([X, NEW]), np.append(Y, NEW_Y))
+    assert hurried.choices_["sampled_rows"] == 5000
+    assert "sampled_rows" not in model.choices_
+
+
 @pytest.mark.parametrize("settings", [{"effort": "fast"}, {"time_limit": 5}])
 def test_a_plain_model_refuses_what_only_automatic_mode_takes(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):

@@ -44,7 +44,7 @@ def fit_automatically(
     display: Callback,
 ) -> Fit:
     """`callbacks` follow the first run that stops early; `display` follows every run."""
-    recipe = freedom.plain_recipe()
+    recipe, given_rows = freedom.plain_recipe(), rows
     if not rows.table.is_at_hand:
         n_rows, rate = rows.share.count(rows.table.n_rows), freedom.effort.plain_rate
         recipe = freedom.recipe_of(settings_for(n_rows, rate, freedom.given))
@@ -59,13 +59,19 @@ def fit_automatically(
                 patience = freedom.effort.patience
                 watch = replace(watch, patience=patience, patience_share=patience / _LONG_RUN)
             blender = _Blender(freedom, plan, replace(descent, watch=watch), loss, base, rows)
-            return blender.fit(splits, validation, callbacks, display)
+            return _noting(blender.fit(splits, validation, callbacks, display), rows, given_rows)
     if "time_limit" in freedom.given:
         callbacks = [*callbacks, freedom.clock.alarm(0.0 if validation else 1.5)]
     result = fit_rounds(recipe, descent, rows, validation, callbacks, display)
-    return result._replace(
-        choices=describe([(recipe, result.ensemble.n_rounds, 1.0)], result.schema)
-    )
+    choices = describe([(recipe, result.ensemble.n_rounds, 1.0)], result.schema)
+    return _noting(result._replace(choices=choices), rows, given_rows)
+
+
+def _noting(result: Fit, rows: Dataset, given_rows: Dataset) -> Fit:
+    """The result, which says so if it has seen only a sample of the rows."""
+    if (n_rows := rows.table.n_rows) == given_rows.table.n_rows:
+        return result
+    return result._replace(choices={**(result.choices or {}), "sampled_rows": n_rows})
 
 
 def _affordable(rows: Dataset, clock: Clock, loss: Loss, seed: int) -> Dataset:

@@ -67,6 +67,8 @@ def train(
     if derived := (model.choices_ or {}).get("derived_features"):
         more = f" and {len(derived) - 3} more" if len(derived) > 3 else ""
         say(f"Derived features: {'; '.join(derived[:3])}{more}.")
+    if n_sampled := (model.choices_ or {}).get("sampled_rows"):
+        extent = f"fitted on a sample of {n_sampled:,} rows to meet --time-limit"
     say(f"Saved {output}: {counted(model.n_estimators_, 'round')}, {extent}.")
 
 
