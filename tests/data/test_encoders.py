@@ -85,7 +85,7 @@ def test_dates_in_any_unit_or_zone():
     forms += [zoned, zoned.astype(object), pl.from_pandas(zoned), pa.array(zoned).to_pylist()]
     found = assert_interchangeable(forms, "date")
     assert fit(moments).feature_names == ["x", "x (weekday)", "x (month)", "x (hour)"]
-    elapsed = (series - moments[2]) / pd.Timedelta(seconds=1)
+    elapsed = [(moment - moments[2]).total_seconds() if moment else np.nan for moment in moments]
     expected = np.c_[elapsed, series.dt.day_of_week, series.dt.month, series.dt.hour]
     np.testing.assert_array_equal(found, expected)
     texts = [moment and moment.isoformat() for moment in moments]
