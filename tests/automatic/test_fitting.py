@@ -166,6 +166,14 @@ def test_large_levels_do_not_give_away_a_rare_class():
     assert log_loss(y[4000:], shares) < 1.03 * log_loss(y[4000:], np.full(5000, y[:4000].mean()))
 
 
+def test_large_levels_do_not_give_away_a_held_out_group():
+    random, groups = np.random.default_rng(0), np.repeat(np.arange(200), 15)
+    rows = pd.DataFrame(np.char.add("v", random.integers(0, 9, (3000, 16)).astype(str)))
+    y = random.normal(size=3000)
+    model = BoostRegressor().fit(rows.iloc[groups], y[groups], groups=groups)
+    assert np.mean((model.predict(rows[200:]) - y[200:]) ** 2) < 1.05 * y[200:].var()
+
+
 def test_combinations_seen_once_are_not_stored():
     crosses = BoostRegressor(effort="fast").fit(X, Y).schema_.crosses
     rare = X.copy()

@@ -95,8 +95,11 @@ class Views:
         encoders = {key: category_of(own, key.feature) for key in self._category_keys()}
         # The unknown level and the order of two others tell a tree nothing.
         large = {key: e.shared for key, e in encoders.items() if e and e.shared.sum() > 3}
-        n_levels = sum(int(each.sum()) - 3 for each in large.values())
-        if not large or n_levels <= _LEVELS_PER_ROW * (targets := self._targets()).n_effective:
+        if not large:
+            return False
+        targets, groups = self._targets(), self._rows.groups
+        n_rows = min(targets.n_effective, np.inf if groups is None else len(np.unique(groups)))
+        if sum(each.sum() - 3 for each in large.values()) <= _LEVELS_PER_ROW * n_rows:
             return False
         self._levels = encode_with_levels(own, table, large)[1]
         for key, is_large in large.items():
