@@ -41,7 +41,7 @@ class Freedom:
     def may_combine_columns(self) -> bool:
         """Whoever limits interactions, by name or by tiny trees, must get none by the back door."""
         is_tiny = min(self.given.get("max_depth", 3), self.given.get("max_leaves", 4) - 1) < 3
-        return not (is_tiny or "interactions" in self.given)
+        return not (is_tiny or len(self.given.get("interactions", ())))
 
 
 class Plan:
