@@ -5,7 +5,8 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 KERNEL_TESTS := $(wildcard $(addprefix tests/,native binning losses trees boosting \
-	estimators/test_adaboost.py guarantees/test_hashing.py test_determinism.py))
+	estimators/test_adaboost.py guarantees/test_hashing.py data/derived automatic/test_statistics.py \
+	test_determinism.py))
 # AVX2 without AVX-512 on x86, and the architecture's baseline elsewhere.
 OTHER_CPU ?= $(if $(filter x86_64 amd64,$(shell uname -m)),haswell,generic)
 

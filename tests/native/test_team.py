@@ -9,7 +9,7 @@ import pytest
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
 from stagewise.native.machine import atomic_add, atomic_read, pause
-from stagewise.native.team import Team, thread_count
+from stagewise.native.team import _IS_ALONE, Team, thread_count
 
 
 class Tally(Bundle):
@@ -127,3 +127,14 @@ def test_thread_count_respects_a_containers_quota(python):
         print(thread_count(None), thread_count(-1), thread_count(16))
     """
     assert python(script, OMP_NUM_THREADS=None, LOKY_MAX_CPU_COUNT=None) == "3 3 3"
+
+
+@pytest.mark.parametrize(("cores", "resting"), [(1.9, [0] * 6), (1.0, [0, 1, 1, 0, 1, 1])])
+def test_helpers_rest_while_the_process_gets_only_one_core(monkeypatch, cores, resting):
+    team, seen = Team(2), []
+    for now in np.arange(1, 7) * 0.02:
+        monkeypatch.setattr("time.perf_counter", lambda now=now: now)
+        monkeypatch.setattr("time.process_time", lambda now=now: cores * now)
+        team.review()
+        seen.append(team.board.job[_IS_ALONE])
+    assert seen == resting

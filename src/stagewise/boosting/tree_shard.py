@@ -55,6 +55,7 @@ class TreeShard:
         # Every edge, and missing values against the rest, with either side for missing values.
         self.n_possible_splits = 2 * int(bins.counts.sum())
         padding = VECTOR if width == 1 else 1
+        self._has_peers = bool(share.peers)
         n_rows = share.count(len(features[0]) if isinstance(features, list) else features.shape[0])
         max_leaves = settings.leaf_limit(n_rows)
         if isinstance(features, list):
@@ -75,6 +76,8 @@ class TreeShard:
         )
 
     def fit(self, number: int, output: int) -> Rule:
+        if not self._has_peers:  # Waiting for other processes would look like a lack of cores.
+            self.team.review()
         sizes = self._target.magnitudes(output)
         gradient, curvature = Magnitude(*sizes[0]), Magnitude(*sizes[1])
         if not math.isfinite(gradient.total + curvature.total):

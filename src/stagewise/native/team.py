@@ -9,6 +9,7 @@ import ctypes
 import functools
 import os
 import threading
+import time
 from collections.abc import Callable
 from typing import Self
 
@@ -28,12 +29,13 @@ from stagewise.native.machine import (
 )
 
 # Cells of `Board.job`. The gate counts the helpers inside a job, plus _OPEN while they may enter.
-_SERIAL, _FUNCTION, _WORK, _GATE = 0, 1, 2, 8
+_SERIAL, _FUNCTION, _WORK, _IS_ALONE, _GATE = 0, 1, 2, 3, 8
 _OPEN = 1 << 32
 _DISMISSED = -1
 # Cells of each worker's row in `Board.workers`.
 _NEXT_TASK, _END_TASK, _ASLEEP, _LOCK = 0, 1, 8, 9
 _SPINS = 8192  # About 0.2 ms, which spans the Python work between two rounds.
+_TRIAL_SECONDS, _LONGEST_REST, _FEWEST_CORES = 0.012, 1.0, 1.35
 
 _new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
 _take_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
@@ -70,6 +72,8 @@ class Team:
         self.board = Board(aligned_zeros((16,), np.int64), aligned_zeros((size, 16), np.int64))
         self._lead = _lead.bind(self.board)
         self._helpers: list[threading.Thread] = []
+        self._trial: tuple[float, float] | None = None  # When it began: by the wall, and in CPU.
+        self._next_review, self._rest = 0.0, _TRIAL_SECONDS
 
     def __enter__(self) -> Self:
         if self.size > 1:
@@ -95,6 +99,20 @@ class Team:
                     helper.join()
             for lock in self.board.workers[:, _LOCK].tolist():
                 _free_lock(lock)
+
+    def review(self) -> None:
+        """Call between jobs. While other programs take the cores, the helpers get a rest.
+
+        A helper that loses its core in mid-task holds everyone up for a whole time slice.
+        """
+        if self.size == 1 or (now := time.perf_counter()) < self._next_review:
+            return
+        used, trial = time.process_time(), self._trial
+        is_crowded = trial is not None and used - trial[1] < _FEWEST_CORES * (now - trial[0])
+        if trial is not None:
+            self._rest = min(3 * self._rest, _LONGEST_REST) if is_crowded else _TRIAL_SECONDS
+        self.board.job[_IS_ALONE], self._trial = is_crowded, None if is_crowded else (now, used)
+        self._next_review = now + (self._rest if is_crowded else _TRIAL_SECONDS)
 
     def run(self, function: Entry, work: Bundle, n_tasks: int) -> None:
         """Call `function(work, task, worker)` for every task, in any order."""
@@ -125,7 +143,7 @@ def thread_count(n_jobs: int | None) -> int:
 def spread(board: Board, function: int, work: int, n_tasks: int, shared: bool) -> None:
     """Run every task of a job, given by addresses, and return when all are done."""
     job, size = board.job, len(board.workers)
-    if size == 1 or n_tasks == 1 or not shared:
+    if size == 1 or n_tasks == 1 or not shared or job[_IS_ALONE]:
         for task in range(n_tasks):
             call_task(function, work, task, 0)
         return

@@ -44,7 +44,8 @@ class Walk(Bundle):
         is_labelling = results.dtype == np.uint16
         scores = np.zeros((1, 0)) if is_labelling else results
         n_lists, n_threads = len(forest.features), len(wide.sums)
-        is_voting = bool(np.any(np.diff(outputs)[np.diff(forest.entry_trees) == 0]))
+        may_vote = len(scores) > 1 and not wide.width
+        is_voting = may_vote and bool(np.any(np.diff(outputs)[np.diff(forest.entry_trees) == 0]))
         ranks = np.where(wide.is_wide, len(scores), outputs[forest.trees["first_entry"]])
         keys = aligned_zeros((n_threads, TOGETHER * BLOCK), np.uint8)
         return cls(
