@@ -146,7 +146,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
     def on_start(self, _: Any) -> None:
         if not self.given and sys.stderr is not None and sys.stderr.isatty():
-            print("stagewise: compiling for this processor (once, up to 20 s)", file=sys.stderr)
+            print("stagewise: compiling for this processor (once, up to 30 s)", file=sys.stderr)
         self.given = True
 
     def on_end(self, _: Any) -> None:
