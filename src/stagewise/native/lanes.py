@@ -77,6 +77,9 @@ _define([operator.sub, operator.isub], "sub", "fsub")
 _define([operator.mul, operator.imul], "mul", "fmul")
 _define([operator.truediv], "", "fdiv")
 _define([operator.and_, operator.iand], "and_")
+_define([operator.or_, operator.ior], "or_")
+_define([operator.xor, operator.ixor], "xor")
+_define([operator.lshift], "shl")
 _define([operator.rshift], "lshr")
 for _operation, _sign in (operator.eq, "=="), (operator.gt, ">"), (operator.ge, ">="):
     _define([_operation], "icmp_signed", "fcmp_ordered", _sign)  # Bytes too compare as signed.
@@ -168,15 +171,21 @@ def gather(site: Site, span: Any, indices: Any, start: Any, count: Any) -> Any:
     return result
 
 
+@primitive(lambda table, picks: Lanes(table.dtype, picks.count))
+def look_up(site: Site, table: Any, picks: Any) -> Any:
+    """`table[picks]`, for 16 bytes and up to 32 picks. LLVM makes one instruction of it."""
+    builder, result = site.builder, ir.Constant(picks.type, None)
+    for lane in map(_INT, range(picks.type.count)):
+        byte = builder.extract_element(table, builder.extract_element(picks, lane))
+        result = builder.insert_element(result, byte, lane)
+    return result
+
+
 @primitive(lambda lanes, picks: lanes)
 def permute_bytes(site: Site, lanes: Any, picks: Any) -> Any:
-    """The lanes with their bytes in the order `picks`. LLVM makes one instruction of it."""
-    builder, source = site.builder, site.builder.bitcast(lanes, picks.type)
-    result = ir.Constant(picks.type, None)
-    for lane in map(_INT, range(picks.type.count)):
-        byte = builder.extract_element(source, builder.extract_element(picks, lane))
-        result = builder.insert_element(result, byte, lane)
-    return builder.bitcast(result, lanes.type)
+    """The lanes with their bytes in the order `picks`."""
+    source = site.builder.bitcast(lanes, picks.type)
+    return site.builder.bitcast(look_up(site, source, picks), lanes.type)
 
 
 @primitive(lambda mask: types.int64)
