@@ -99,7 +99,7 @@ def test_bytes_are_permuted_and_reinterpreted():
 
 
 @entry
-def _byte_operations(work):
+def _bit_operations(work):
     a, b, results = load(work.left, 0, WIDTH), load(work.right, 0, WIDTH), work.results
     store(results[0], 0, (a | b) ^ (a << 3))
     store(results[1], 0, lanes.look_up(load(work.left, 0, 16), b & 15))
@@ -107,5 +107,5 @@ def _byte_operations(work):
 
 def test_bytes_are_combined_and_looked_up():
     left, right = np.random.default_rng(0).integers(0, 256, (2, 16), np.uint8)
-    work, a, b = run(_byte_operations, left, right, left, np.int32), left[:WIDTH], right[:WIDTH]
+    work, a, b = run(_bit_operations, left, right, left, np.int32), left[:WIDTH], right[:WIDTH]
     np.testing.assert_array_equal(work.results[:2], [(a | b) ^ (a << 3), left[b & 15]])
