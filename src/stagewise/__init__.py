@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         BoostRegressor,
     )
     from stagewise.model import load
+    from stagewise.training.tasks import train
 
 __all__ = [
     "AdaBoostClassifier",
@@ -24,10 +25,16 @@ __all__ = [
     "Progress",
     "load",
     "read_table",
+    "train",
 ]
 
-# Imported on first use, so that serving a saved model does not wait for scikit-learn.
-_HOMES = {"Progress": "boosting.stopping", "load": "model", "read_table": "cli.read_table"}
+# Imported on first use, so that only the estimators wait for scikit-learn.
+_HOMES = {
+    "Progress": "boosting.stopping",
+    "load": "model",
+    "read_table": "cli.read_table",
+    "train": "training.tasks",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -141,9 +141,10 @@ def _settle_rounds(data: TrainingData, rows: Array, parameters: dict[str, Any]) 
 def _fit_once(
     data: TrainingData, rows: Array, parameters: dict[str, Any], **validation: Any
 ) -> Any:
-    estimator = stagewise.BoostRegressor if data.classes is None else stagewise.BoostClassifier
     X, y, weights = _select(data, rows)
-    return estimator(**parameters).fit(X, y, weights, groups=_at(data.groups, rows), **validation)
+    options = parameters | validation | {"sample_weight": weights, "groups": _at(data.groups, rows)}
+    task: Any = "regression" if data.classes is None else "classification"
+    return stagewise.train(X, y, task=task, **options)
 
 
 def _known_truth(data: TrainingData, kept: Array, rows: Array) -> Array:

@@ -48,7 +48,7 @@ def take_part(assignment: Assignment, parts: dict[str, list[Any]]) -> Outcome | 
     if mailbox is None:
         raise CutOff("the fit was stopped")
     estimator = cloudpickle.loads(assignment.estimator)
-    estimator.set_params(n_jobs=estimator.n_jobs or worker.state.nthreads, verbose=False)
+    estimator.n_jobs, estimator.verbose = estimator.n_jobs or worker.state.nthreads, False
     peers = Butterfly(mailbox, mailbox.rank, len(mailbox.members), mailbox.record.trees)
     n_known, numbers = mailbox.record.n_rounds, itertools.count()
 

@@ -1,23 +1,17 @@
-"""What all estimators share: scikit-learn's conventions around a fitted model."""
+"""What all estimators share: scikit-learn's conventions around a trainer."""
 
-import warnings
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
 
-from stagewise.data import Table, encode_labels, label_codes
-from stagewise.model.base import Model
 from stagewise.model.state import State
+from stagewise.training.base import Trainer
 
 
-class Estimator(Model, BaseEstimator):  # type: ignore[misc]
-    def _store(self, arguments: dict[str, Any]) -> None:
-        for name in arguments.keys() - {"self"}:
-            setattr(self, name, arguments[name])
+class Estimator(Trainer, BaseEstimator):  # type: ignore[misc]
+    def _parameters(self) -> dict[str, Any]:
+        return dict(self.get_params(deep=False))
 
     @property
     def _fitted(self) -> State:
@@ -27,41 +21,9 @@ class Estimator(Model, BaseEstimator):  # type: ignore[misc]
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet.") from None
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_state" in vars(self)
+        return self._is_fitted
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
-
-
-def as_vector(y: Any) -> Any:
-    """A target given as a single column, flattened with scikit-learn's warning."""
-    if not hasattr(y, "shape") and hasattr(y, "__array__") and not hasattr(y, "__len__"):
-        y = np.asarray(y)
-    if tuple(getattr(y, "shape", ()))[1:] == (1,):
-        message = "A column-vector y was passed when a 1d array was expected."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
-    return y
-
-
-def read_labels(
-    y: Any, name: str, table: Table, classes: NDArray[Any] | None = None
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Class codes and their classes. Known `classes` are kept."""
-    if classes is None:
-        own, codes = encode_labels(y)
-        classes = table.share.combine(own, lambda *two: encode_labels(np.concatenate(two))[0])
-        codes = codes if classes is own else label_codes(classes, own, name).take(codes)
-    else:
-        codes = label_codes(classes, y, name)
-    if len(codes) != table.n_rows:
-        raise ValueError(f"{name} has {len(codes)} values, but there are {table.n_rows} rows")
-    if len(classes) < 2:
-        raise ValueError(f"{name} has only one class ({classes[0]}); at least two are needed")
-    return codes, classes
-
-
-def check_callbacks(callbacks: Any) -> None:
-    if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
-        raise TypeError("callbacks must be a list of functions")

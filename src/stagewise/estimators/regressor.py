@@ -4,19 +4,18 @@ from typing import Any
 
 from sklearn.base import RegressorMixin
 
-from stagewise.estimators.gradient import GradientBooster
-from stagewise.model import Regressor
+from stagewise.estimators.base import Estimator
+from stagewise.training.tasks import RegressorTrainer
 
 
-class BoostRegressor(RegressorMixin, Regressor, GradientBooster):  # type: ignore[misc]
+class BoostRegressor(RegressorMixin, RegressorTrainer, Estimator):  # type: ignore[misc]
     """Boosted trees for a numeric target.
 
     By default it chooses its own settings. A whole number for `n_estimators` fits the plain
     model: that many rounds of depth-6 trees at rate 0.1. The manual lists every parameter.
     """
 
-    _task = "regression"
-    score = Regressor.score
+    score = RegressorTrainer.score
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,16 +4,21 @@ import os
 from typing import Any
 
 from stagewise.model.adaboost import MedianRegressor, VoteClassifier
+from stagewise.model.base import Model
 from stagewise.model.classifier import Classifier
 from stagewise.model.regressor import Ranker, Regressor
+from stagewise.model.state import State
 from stagewise.model.storage import read_model
 
-__all__ = ["Classifier", "Ranker", "Regressor", "load"]
+__all__ = ["Classifier", "Ranker", "Regressor", "load", "model_of"]
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The classifier, regressor or ranker that `save` wrote. A bad file raises ValueError."""
-    state = read_model(path)
+    return model_of(read_model(path))
+
+
+def model_of(state: State) -> Model:
     if state.adaboost:
         return (MedianRegressor if state.classes is None else VoteClassifier).holding(state)
     if state.loss == "LambdaMART":

@@ -4,7 +4,7 @@ from typing import Any
 
 from stagewise.boosting.progress_bar import ProgressBar
 from stagewise.cluster import for_dask
-from stagewise.estimators.base import check_callbacks
+from stagewise.training.base import check_callbacks
 
 
 def _fit(estimator: Any, _: str, arguments: dict[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Gradient boosting as an estimator: from a user's arguments to a recipe and checked rows."""
+"""Gradient boosting: from a user's arguments to a recipe and checked rows."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -18,22 +18,21 @@ from stagewise.boosting.progress_bar import ProgressBar
 from stagewise.boosting.recipe import Callback, Fit, Recipe
 from stagewise.boosting.stopping import Watch
 from stagewise.data import Table, as_table, as_weights, group_codes
-from stagewise.estimators.base import Estimator, as_vector, check_callbacks
-from stagewise.estimators.distributed import on_cluster
-from stagewise.estimators.foreign import weak_learner
-from stagewise.estimators.parameters import given, tree_settings
-from stagewise.estimators.watching import resolve_metric
 from stagewise.guarantees import certify_if_reserved, record, with_reserve
 from stagewise.losses import Loss, resolve
 from stagewise.model.base import as_offset
 from stagewise.model.state import State
 from stagewise.sharing import Share
+from stagewise.training.base import Trainer, as_vector, check_callbacks
+from stagewise.training.distributed import on_cluster
+from stagewise.training.parameters import given, tree_settings
+from stagewise.training.watching import resolve_metric
 from stagewise.trees.settings import Growth
 
 Classes = NDArray[Any] | None
 
 
-class GradientBooster(Estimator):
+class GradientTrainer(Trainer):
     _task: ClassVar[str]
 
     def __init__(
@@ -92,7 +91,7 @@ class GradientBooster(Estimator):
         one side of every internal split. Validation rows switch on early stopping. Each callback
         gets a `Progress` after every round, and stops the fit by returning True.
         """
-        chosen = given(self.get_params(deep=False))
+        chosen = given(self._parameters())
         is_automatic = chosen.get("n_estimators", "auto") == "auto"
         clock = Clock(chosen.get("time_limit"))
         _check_idle(chosen, is_automatic, has_validation=X_val is not None or y_val is not None)
@@ -130,7 +129,7 @@ class GradientBooster(Estimator):
 
     def _beyond_a_cluster(self, arguments: dict[str, Any]) -> dict[str, bool]:
         """Check a fit's options, and say which of those that a cluster lacks it asks for."""
-        chosen = given(self.get_params(deep=False))
+        chosen = given(self._parameters())
         tree_settings(chosen)
         names = "X_val", "y_val", "offset", "offset_val", "sample_weight_val", "groups_val"
         _check_validation(*map(arguments.get, names))
@@ -148,7 +147,7 @@ class GradientBooster(Estimator):
             return None
         if is_automatic:
             raise ValueError("warm_start needs a whole number for n_estimators, not 'auto'")
-        if not self.__sklearn_is_fitted__():
+        if not self._is_fitted:
             return None
         if chosen["n_estimators"] < self.n_estimators_:
             raise ValueError(
@@ -207,6 +206,8 @@ class GradientBooster(Estimator):
 def _recipe(chosen: dict[str, Any], is_automatic: bool) -> Recipe:
     trees, learner = tree_settings(chosen), None
     if "estimator" in chosen:
+        from stagewise.training.foreign import weak_learner
+
         learner = weak_learner(chosen["estimator"], False, trees.seed, trees.subsample)
     return Recipe(
         n_rounds=MOST_ROUNDS if is_automatic else int(chosen["n_estimators"]),

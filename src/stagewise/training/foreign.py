@@ -9,7 +9,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from stagewise.boosting.foreign import WeakLearner
-from stagewise.estimators.parameters import MOST_DEPTH
+from stagewise.training.parameters import MOST_DEPTH
 
 _CRITERIA = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy", "squared_error": "gini"}
 
