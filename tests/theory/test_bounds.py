@@ -1,6 +1,7 @@
 import math
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -106,3 +107,14 @@ def test_bad_arguments_are_named(arguments, error, message):
 def test_importing_the_package_does_not_import_scipy():
     code = "import sys, stagewise.theory; print('scipy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_binomial_bound_is_on_the_safe_side_of_the_tail_and_close_to_it():
+    def tail(k, n, rate):
+        return sum(math.comb(n, i) * rate**i * (1 - rate) ** (n - i) for i in range(k + 1))
+
+    rng = np.random.default_rng(3)
+    for n in (10 ** rng.uniform(2, 6, 100)).astype(int).tolist():
+        k, delta = int(rng.integers(60)), 10 ** rng.uniform(-20, -1)
+        bound = Decimal(finite_family_bound(k, n, delta=delta))
+        assert tail(k, n, bound) <= delta <= tail(k, n, bound * Decimal(1 - 1e-10))

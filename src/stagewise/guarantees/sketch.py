@@ -63,12 +63,14 @@ class Sketch:
         """Whether these rows share more with the remembered ones than a fresh sample could."""
         if self.equals(hashes):
             return True
+        if not len(_matches(self.hashes, np.sort(hashes))[0]):
+            return False  # No value is on both sides, so none is spread too evenly.
         values, counts = _sample(hashes, self.limit)
-        known = _sample(np.append(self.hashes, values), _HASH_RANGE)[0]  # Faster than `union1d`.
-        offered, totals = np.zeros((2, len(known)), np.intp)
-        offered[np.searchsorted(known, values)] = counts
-        totals[np.searchsorted(known, self.hashes)] = self.counts
-        totals += offered
+        own, theirs = _matches(self.hashes, values)
+        totals = np.concatenate([counts, np.delete(self.counts, own)], dtype=np.intp)
+        totals[theirs] += self.counts[own]
+        offered = np.zeros_like(totals)
+        offered[: len(counts)] = counts
         telling = (totals >= 2) & (totals <= _MOST_COPIES)
         share = len(hashes) / (len(hashes) + self.n_rows)
         return _log_chance(offered[telling], totals[telling], share) < math.log(_FALSE_ALARMS)
@@ -101,8 +103,17 @@ def _digest(hashes: Hashes) -> int:
 
 
 def _sample(hashes: Hashes, limit: int) -> tuple[Hashes, NDArray[np.uint8]]:
-    values, counts = np.unique(hashes[hashes <= limit - 1], return_counts=True)
+    values, counts = np.unique(hashes.compress(hashes <= limit - 1), return_counts=True)
     return values, np.minimum(counts, _MOST_COPIES + 1).astype(np.uint8)
+
+
+def _matches(first: Hashes, second: Hashes) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The places, in each of two sorted arrays, of the hashes that both hold."""
+    if len(first) > len(second):
+        return _matches(second, first)[::-1]
+    places = second.searchsorted(first)
+    (found,) = (second.take(places, mode="clip") == first).nonzero()
+    return found, places[found]
 
 
 def _evenness(offered: NDArray[np.intp], total: Any, share: float) -> NDArray[np.float64]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,7 @@ METHODS = ("binomial", "kl", "hoeffding")
 
 # Halving [0, 1] this often leaves an interval narrower than any reported digit.
 _BISECTIONS = 64
+_GUESS_ERROR = 1e-13
 # ln(1/δ) beyond which terms of the binomial tail may underflow.
 _DEEPEST_BINOMIAL_TAIL = 200.0
 
@@ -31,12 +33,19 @@ def kl_upper(rate: ArrayLike, budget: ArrayLike) -> Floats:
     return _largest(lambda p: xlogy(q, p) + xlog1py(1 - q, -p) >= least_log_likelihood, q)
 
 
-def _binomial_upper(k: int, n: int, tail: float) -> Floats:
+def _binomial_upper(k: int, n: int, tail: float) -> float:
     """The largest p with P(Binomial(n, p) ≤ k) ≥ tail."""
-    from scipy.special import betaincc
+    from scipy.special import betaincc, betainccinv
 
-    # SciPy's own inverse, betainccinv, can come out too low: at k=999, n=10⁸, for one.
-    return _largest(lambda p: betaincc(k + 1, n - k, p) >= tail, np.asarray(k / n))
+    def plausible(rate: Any) -> Any:
+        return betaincc(k + 1, n - k, rate) >= tail
+
+    # SciPy's inverse can come out too low (at k=999, n=10⁸, for one), so it is only a guess.
+    guess = float(betainccinv(k + 1, n - k, tail))
+    low, high = guess * (1 - _GUESS_ERROR), min(1.0, guess * (1 + _GUESS_ERROR))
+    if plausible(low) and not plausible(high):
+        return high
+    return _largest(plausible, np.asarray(k / n)).item()
 
 
 def _largest(plausible: Callable[[Floats], NDArray[np.bool_]], low: Floats) -> Floats:
@@ -78,4 +87,4 @@ def finite_family_bound(
         return round_up(k / n + math.sqrt(surprise / (2 * n)))
     if method == "kl" or surprise > _DEEPEST_BINOMIAL_TAIL:
         return round_up(kl_upper(k / n, surprise / n).item())
-    return round_up(_binomial_upper(k, n, math.exp(-surprise)).item())
+    return round_up(_binomial_upper(k, n, math.exp(-surprise)))

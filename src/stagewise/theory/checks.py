@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 
+# The built-in types come first below, as a test against an abstract one is slow.
 def whole_number(name: str, value: object, minimum: int) -> int:
     """A Python integer, so that counts such as 2**200 stay exact."""
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):
         raise TypeError(f"{name} must be a whole number, got {value!r}")
     if int(value) < minimum:
         raise ValueError(f"{name} must be at least {minimum}, got {value}")
@@ -19,7 +20,7 @@ def whole_number(name: str, value: object, minimum: int) -> int:
 
 
 def finite_number(name: str, value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, (float, Real)):
         raise TypeError(f"{name} must be a number, got {value!r}")
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite, got {value}")

@@ -58,7 +58,7 @@ def holdout_certificate(
         )
         failed = failed[_keep_in_proportion(weights, cap, len(failed), random_state)]
 
-    k, n = int(failed.sum()), len(failed)
+    k, n = int(np.count_nonzero(failed)), len(failed)
     return Certificate(
         bound=finite_family_bound(k, n, family_size, delta, method),
         empirical=k / n,
