@@ -5,16 +5,16 @@ import sys
 import pytest
 
 SCRIPT = """
-    import resource, zipfile, numpy as np
+    import resource, numpy as np
     from scipy import sparse
     from stagewise import AdaBoostClassifier, BoostClassifier, BoostRegressor, load
 
     rng = np.random.default_rng(0)
     X, y, wide = rng.random((200_000, 2)), rng.random(200_000), rng.random((4096, 2100), "f4")
     BoostRegressor(n_estimators=1).fit(X, y)
-    with zipfile.ZipFile("huge", "w") as archive:
-        archive.writestr("stagewise.json", "{}")
-        archive.filelist[0].file_size = 5 << 30
+    with open("huge", "wb") as file:
+        file.write(b"stagewise model\\n")
+        file.truncate(5 << 30)
 
     used = int(open("/proc/self/status").read().partition("VmData:")[2].split()[0]) << 10
     resource.setrlimit(resource.RLIMIT_DATA, (used + (400 << 20),) * 2)

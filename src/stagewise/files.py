@@ -3,10 +3,8 @@
 import contextlib
 import errno
 import os
-import secrets
-import shutil
+import stat
 from collections.abc import Iterator
-from pathlib import Path
 from typing import BinaryIO
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG  # A failed write does not name its file.
@@ -15,23 +13,27 @@ _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG  # A failed write does not na
 @contextlib.contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` once the block has finished without error."""
-    if Path(path).exists() and not Path(path).is_file():  # A device or pipe cannot be replaced.
+    try:
+        mode = os.stat(path).st_mode
+    except FileNotFoundError:
+        mode = None
+    if mode is not None and not stat.S_ISREG(mode):  # A device or pipe cannot be replaced.
         with open(path, "wb") as file:
             yield file
         return
-    target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(6)}.tmp")
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".{os.urandom(6).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
+            if mode is not None:
+                os.chmod(draft, stat.S_IMODE(mode))
             yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
-    except OSError as error:
-        if error.filename in (draft, str(draft)) or error.errno in _NO_ROOM:
+    except BaseException as error:
+        if isinstance(error, OSError) and (error.filename == draft or error.errno in _NO_ROOM):
             error.filename = os.fspath(path)
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
         raise
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,4 +1,3 @@
-import zipfile
 from itertools import pairwise
 
 import dask.array as da
@@ -7,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from model_files import unpack
 
 N_ROWS = 3000
 
@@ -74,8 +74,10 @@ def assert_same(tmp_path):
 
     def contents(model):
         model.save(tmp_path / "model")
-        with zipfile.ZipFile(tmp_path / "model") as archive:
-            return {name: archive.read(name) for name in archive.namelist()}
+        header, arrays = unpack(tmp_path / "model")
+        return {name: repr(header[name]) for name in header} | {
+            name: array.tobytes() for name, array in arrays.items()
+        }
 
     def assert_same(first, second):
         first, second = contents(first), contents(second)

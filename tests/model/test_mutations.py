@@ -5,14 +5,12 @@ A seeded sample of the changes runs by default, and all of them with STAGEWISE_T
 
 import copy
 import inspect
-import io
-import json
 import os
-import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
+from model_files import listing, pack, unpack
 from samples import as_classes, mixed_table
 
 import stagewise
@@ -48,12 +46,11 @@ MODELS = {
     "adaboost": (AdaBoostClassifier(n_estimators=3), NUMBERS, as_classes(Y, 3)),
     "adaboost_r2": (AdaBoostRegressor(n_estimators=3), NUMBERS, Y),
 }
-HEADER = "stagewise.json"
 ODD_FIELDS = [None, True, -1, 0, 2**70, 0.5, float("nan"), "text", [], [1], {}]
 SHARE = 1.0 if os.environ.get("STAGEWISE_THOROUGH") else 0.04
 
 
-def saved_members(name, path):
+def saved_parts(name, path):
     estimator, X, y = MODELS[name]
     extras = {
         "stopped": {"X_val": X[300:400], "y_val": y[300:400]},
@@ -64,8 +61,7 @@ def saved_members(name, path):
     if hasattr(model, "calibrate"):
         model.calibrate(X[400:], y[400:])
     model.save(path)
-    with zipfile.ZipFile(path) as archive:
-        return {member: archive.read(member) for member in archive.namelist()}
+    return unpack(path)
 
 
 def changed_fields(node, place=()):
@@ -91,7 +87,6 @@ def changed_arrays(array, rng):
         "reversed": array[::-1],
         "more axes": array[None],
         "wider": np.repeat(array, 2, axis=-1),
-        "by column": np.asfortranarray(array),
         "scalar": np.zeros((), array.dtype),
         "text": np.full(array.shape, "text"),
         "bytes": np.ones(array.shape, np.int8),
@@ -106,16 +101,17 @@ def changed_arrays(array, rng):
             yield f"{field} = {value}", changed
 
 
-def mutants(members, rng):
-    for where, header in changed_fields(json.loads(members[HEADER])):
-        yield where, members | {HEADER: json.dumps(header)}
-    for name, content in members.items():
-        yield (name, "left out"), {key: members[key] for key in members if key != name}
-        yield (name, "cut"), members | {name: content[:-3]}
-        if name != HEADER:
-            for how, array in changed_arrays(np.load(io.BytesIO(content)), rng):
-                np.save(changed := io.BytesIO(), array)
-                yield (name, how), members | {name: changed.getvalue()}
+def mutants(header, arrays, rng):
+    def holding(changed):
+        return header | {"arrays": listing(changed)}, changed
+
+    for where, changed in changed_fields(header):
+        yield where, (changed, arrays)
+    for name, array in arrays.items():
+        yield (name, "left out"), holding({key: arrays[key] for key in arrays if key != name})
+        yield (name, "cut"), (header, arrays | {name: array[:-1]})
+        for how, changed in changed_arrays(array, rng):
+            yield (name, how), holding(arrays | {name: changed})
 
 
 def key_of(label):
@@ -166,14 +162,12 @@ def faults(path, X, y):
 def test_a_changed_file_is_refused_or_works_throughout(tmp_path, name):
     _, X, y = MODELS[name]
     path, rng, found = tmp_path / "mutant", np.random.default_rng(0), []
-    members = saved_members(name, path)
-    assert name != "automatic_derived" or any("cross" in member for member in members)
+    header, arrays = saved_parts(name, path)
+    assert name != "automatic_derived" or any("cross" in key for key in arrays)
     assert not list(faults(path, X[-20:], y[-20:]))
-    for change, mutant in mutants(members, rng):
+    for change, mutant in mutants(header, arrays, rng):
         if rng.random() > SHARE:
             continue
-        with zipfile.ZipFile(path, "w") as archive:
-            for member, content in mutant.items():
-                archive.writestr(member, content)
+        pack(path, *mutant)
         found += [(change, *fault) for fault in faults(path, X[-20:], y[-20:])]
     assert not found, "\n".join(map(repr, found))

@@ -1,12 +1,11 @@
 import io
-import json
 import os
 import pickle
-import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
+from model_files import listing, pack, unpack
 from samples import as_classes, mixed_table
 
 import stagewise
@@ -23,17 +22,12 @@ def saved(tmp_path):
 
 
 def rewrite(path, name, change):
-    """Replace one member of a model file, with a checksum that matches."""
-    with zipfile.ZipFile(path) as archive:
-        members = {member: archive.read(member) for member in archive.namelist()}
-    if name.endswith(".json"):
-        members[name] = json.dumps(json.loads(members[name]) | change)
-    else:
-        np.save(content := io.BytesIO(), change(np.load(io.BytesIO(members[name]))))
-        members[name] = content.getvalue()
-    with zipfile.ZipFile(path, "w") as archive:
-        for member, data in members.items():
-            archive.writestr(member, data)
+    """Change one array or, for "header", some fields, with a checksum that matches."""
+    header, arrays = unpack(path)
+    if name != "header":
+        arrays[name] = change(arrays[name])
+        change = {"arrays": listing(arrays)}
+    pack(path, header | change, arrays)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
@@ -73,32 +67,33 @@ def test_score_counts_a_new_class_as_wrong_and_refuses_labels_of_another_kind(sa
         model.score(X, ["no"] * len(X))
 
 
-def test_a_flipped_bit_is_refused_or_changes_nothing(saved):
-    whole, expected, refusals = saved.read_bytes(), stagewise.load(saved).predict_proba(X), []
+def test_a_flipped_bit_is_refused(saved):
+    whole = saved.read_bytes()
     for position in range(0, len(whole), 3):
         damaged = bytearray(whole)
         damaged[position] ^= 1 << position % 8
         saved.write_bytes(damaged)
-        try:
-            np.testing.assert_array_equal(stagewise.load(saved).predict_proba(X), expected)
-        except ValueError as refusal:
-            refusals.append(str(refusal))
-    assert len(refusals) > 0.7 * len(whole) / 3
-    assert all(saved.name in refusal for refusal in refusals)
+        with pytest.raises(ValueError, match=f"{saved.name} is damaged"):
+            stagewise.load(saved)
+
+
+def test_the_file_is_laid_out_as_the_manual_says(saved, tmp_path):
+    pack(again := tmp_path / "again", *unpack(saved))
+    assert again.read_bytes() == saved.read_bytes()
 
 
 def test_cut_files_and_files_of_other_kinds_are_refused(saved):
     whole = saved.read_bytes()
     np.savez(arrays := io.BytesIO(), X=X)
     cut = [whole[:end] for end in [*range(0, len(whole), 41), -1]]
-    for content in *cut, b"a,b\n1,2\n", pickle.dumps({}), arrays.getvalue():
+    for content in *cut, whole + b"\0", b"a,b\n1,2\n", pickle.dumps({}), arrays.getvalue():
         saved.write_bytes(content)
         with pytest.raises(ValueError, match="damaged or is not a stagewise model"):
             stagewise.load(saved)
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    rewrite(saved, "stagewise.json", {"format_version": 999})
+    rewrite(saved, "header", {"format_version": 999})
     with pytest.raises(ValueError, match=r"version 999.*upgrade"):
         stagewise.load(saved)
 
@@ -114,20 +109,23 @@ def setting(field, value):
 @pytest.mark.parametrize(
     ("name", "change"),
     [
-        ("ensemble/splits.npy", setting("feature", X.shape[1])),
-        ("ensemble/splits.npy", setting("feature", -1)),
-        ("ensemble/splits.npy", setting("leaf", 3)),
-        ("ensemble/splits.npy", setting("threshold", np.nan)),
-        ("ensemble/leaves.npy", setting("output", 1)),
-        ("ensemble/trees.npy", setting("n_splits", 4)),
-        ("ensemble/trees.npy", setting("round", 5)),
-        ("ensemble/leaves.npy", lambda leaves: leaves[1:]),
-        ("ensemble/values.npy", lambda values: values + np.inf),
-        ("ensemble/base.npy", lambda base: base.astype(object)),  # Needs pickle.
-        ("stagewise.json", {"link": "unknown"}),
-        ("stagewise.json", {"classes": None}),
-        ("stagewise.json", {"loss": None}),
-        ("history/train_loss.npy", lambda losses: losses.astype(str)),
+        ("ensemble/splits", setting("feature", X.shape[1])),
+        ("ensemble/splits", setting("feature", -1)),
+        ("ensemble/splits", setting("leaf", 3)),
+        ("ensemble/splits", setting("threshold", np.nan)),
+        ("ensemble/leaves", setting("output", 1)),
+        ("ensemble/trees", setting("n_splits", 4)),
+        ("ensemble/trees", setting("round", 5)),
+        ("ensemble/trees", setting("round", -1)),
+        ("ensemble/splits", setting("leaf", -1)),
+        ("ensemble/leaves", setting("output", -1)),
+        ("ensemble/leaves", lambda leaves: leaves[1:]),
+        ("ensemble/values", lambda values: values + np.inf),
+        ("ensemble/base", lambda base: base.astype(object)),  # Addresses in memory.
+        ("header", {"link": "unknown"}),
+        ("header", {"classes": None}),
+        ("header", {"loss": None}),
+        ("history/train_loss", lambda losses: losses.astype(str)),
     ],
 )
 def test_contents_that_kernels_could_not_trust_are_refused(saved, name, change):

@@ -1,10 +1,7 @@
-"""The model file: a zip of NumPy arrays and a JSON header, with checksums and without pickle."""
+"""What a model file holds, and the checks that its parts belong together."""
 
-import io
-import json
 import os
-import zipfile
-import zlib
+from functools import lru_cache
 from typing import Any, get_args
 
 import numpy as np
@@ -16,25 +13,19 @@ from stagewise.boosting.adaboost.votes import Variant
 from stagewise.data import labels_from_state, labels_to_state
 from stagewise.data.derived.schema import schema_from_state
 from stagewise.data.state import require, saved_list
-from stagewise.files import atomic_write
 from stagewise.guarantees import Evidence
 from stagewise.losses.links import apply_link
 from stagewise.losses.names import CLASSES
+from stagewise.model.container import Refusal, arrays_in, read_container, write_container
 from stagewise.model.state import AdaBoostRun, State
 from stagewise.trees.ensemble import Ensemble
 
 FORMAT_VERSION = 1
-MOST_BYTES = 4 << 30
-_HEADER = "stagewise.json"
 _FOLDERS = "ensemble", "history", "schema", "evidence"
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError),
-    *(ValueError, TypeError, LookupError, AttributeError, OverflowError, MemoryError),
+    *(ValueError, TypeError, LookupError, AttributeError, OverflowError),
+    *(SyntaxError, RecursionError, MemoryError, OSError),
 )
-
-
-class _Refusal(Exception):
-    """A file that is whole but cannot be opened."""
 
 
 def write_model(state: State, path: str | os.PathLike[str]) -> None:
@@ -56,51 +47,37 @@ def write_model(state: State, path: str | os.PathLike[str]) -> None:
         "evidence": evidence,
         "adaboost": state.adaboost and state.adaboost._asdict(),
     }
-    members = {_HEADER: json.dumps(header).encode()}
     folders = {
         "ensemble": state.ensemble.arrays(),
         "history": state.history,
         "schema": schema_arrays,
         "evidence": evidence_arrays,
     }
-    for folder, arrays in folders.items():
-        for name, array in arrays.items():
-            np.save(content := io.BytesIO(), array, allow_pickle=False)
-            members[f"{folder}/{name}.npy"] = content.getvalue()
-    if sum(map(len, members.values())) > MOST_BYTES:
-        raise ValueError(f"the model is larger than the limit of {MOST_BYTES >> 30} GiB")
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, member in members.items():
-            archive.writestr(zipfile.ZipInfo(name), member)  # No time stamp: same model, same file.
+    arrays = {f"{folder}/{name}": own[name] for folder, own in folders.items() for name in own}
+    write_container(path, header, arrays)
 
 
 def read_model(path: str | os.PathLike[str]) -> State:
     with open(path, "rb") as file:
         try:
-            with zipfile.ZipFile(file) as archive:
-                return _read_archive(archive)
-        except _Refusal as refusal:
+            return _read_state(*read_container(file))
+        except Refusal as refusal:
             raise ValueError(f"{os.fspath(path)} {refusal}") from None
-        except (*_DAMAGE, OSError) as error:
+        except _DAMAGE as error:
             message = f"{os.fspath(path)} is damaged or is not a stagewise model ({error})"
             raise ValueError(message) from error
 
 
-def _read_archive(archive: zipfile.ZipFile) -> State:
-    if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-        raise _Refusal(f"unpacks to more than the limit of {MOST_BYTES >> 30} GiB")
-    header = json.loads(archive.read(_HEADER))
+def _read_state(header: dict[str, Any], body: NDArray[np.uint8]) -> State:
     if header["format_version"] != FORMAT_VERSION:
-        raise _Refusal(
+        raise Refusal(
             f"has format version {header['format_version']!r}, and this release of stagewise "
             f"reads version {FORMAT_VERSION}; upgrade stagewise to open it"
         )
     folders: dict[str, dict[str, NDArray[Any]]] = {name: {} for name in _FOLDERS}
-    for member in archive.infolist():
-        content = archive.read(member)  # Reading a member to its end verifies its checksum.
-        if member.filename != _HEADER:
-            folder, name = member.filename.removesuffix(".npy").split("/", 1)
-            folders[folder][name] = np.lib.format.read_array(io.BytesIO(content))
+    for key, array in arrays_in(header, body).items():
+        folder, name = key.split("/", 1)
+        folders[folder][name] = array
     ensemble = Ensemble(**folders["ensemble"])
     state = State(
         schema_from_state(header["schema"], folders["schema"]),
@@ -132,14 +109,10 @@ def _read_run(entry: Any) -> AdaBoostRun:
 def _validate(state: State) -> None:
     """Refuse parts that are each well formed, but do not belong together."""
     base, run, has_classes = state.ensemble.base, state.adaboost, state.classes is not None
-    with np.errstate(all="ignore"):
-        predictions = apply_link(state.link, np.linspace(1, 2, len(base))[None])
+    n_predictions, is_shares = _probe_link(state.link, len(base))
     if state.classes is not None:
-        is_shares = (
-            predictions.shape == (1, len(state.classes)) and abs(predictions.sum() - 1) < 1e-9
-        )
-        require(is_shares, "link or classes")
-    require(predictions.size and len(state.quantiles) in (0, len(base)), "number of scores")
+        require(is_shares and n_predictions == len(state.classes), "link or classes")
+    require(n_predictions and len(state.quantiles) in (0, len(base)), "number of scores")
     require(all(0 < level < 1 for level in state.quantiles), "quantiles")
     if state.choices is not None:
         saved_list(state.choices, "members", dict)
@@ -156,3 +129,11 @@ def _validate(state: State) -> None:
     for name in "train_loss", "step_size", *(FIGURES if run else ()):
         require(len(state.history[name]) == state.ensemble.n_rounds, "history")
     require(not run or np.isfinite(state.history["step_size"]).all(), "weights of the rules")
+
+
+@lru_cache
+def _probe_link(link: str, n_scores: int) -> tuple[int, bool]:
+    """How many numbers the link makes of a row's scores, and whether they are shares of 1."""
+    with np.errstate(all="ignore"):
+        predictions = apply_link(link, np.linspace(1, 2, n_scores)[None])
+    return predictions.size, predictions.ndim == 2 and abs(predictions.sum() - 1) < 1e-9

@@ -106,29 +106,35 @@ class Ensemble:
         expected = np.float64, FITTED_TREE, FITTED_SPLIT, FITTED_LEAF, np.float64, RAMP
         for (name, array), dtype in zip(self.arrays().items(), expected, strict=True):
             _require(array.dtype == dtype and array.ndim == 1 + (name == "values"), name)
-        sizes = trees["n_splits"]
-        _require(np.all((sizes >= 0) & (sizes < MOST_LEAVES)), "tree sizes")
+        sizes, rounds = trees["n_splits"], trees["round"]
+        _require(_are_below(sizes, MOST_LEAVES), "tree sizes")
         _require(self.first_splits[-1] == len(splits), "splits")
-        _require(self.first_leaves[-1] == len(self.leaves) == len(self.values), "leaves")
-        _require(np.isin(np.diff(trees["round"], prepend=-1), (0, 1)).all(), "rounds")
-        _require(np.all(trees["round"] >= 0), "rounds")
+        _require(len(splits) + len(trees) == len(self.leaves) == len(self.values), "leaves")
+        _require(not rounds[:1].any() and _are_below(rounds[1:] - rounds[:-1], 2), "rounds")
         self._validate_leaves(n_features)
-        numbers = np.arange(len(splits)) - np.repeat(self.first_splits[:-1], sizes)
-        _require(np.all((splits["leaf"] >= 0) & (splits["leaf"] <= numbers)), "leaf numbers")
-        _require(np.all((splits["feature"] >= 0) & (splits["feature"] < n_features)), "features")
-        _require(not np.isnan(splits["threshold"]).any(), "thresholds")
-        _require(splits["missing_left"].view(np.uint8).max(initial=0) <= 1, "directions")
+        leaves, starts = splits["leaf"].copy(), self.first_splits[:-1].repeat(sizes)
+        is_made_before = starts + leaves.view(np.uint32) <= np.arange(len(splits))
+        _require(is_made_before.all(), "leaf numbers")
+        _require(_are_below(splits["feature"], n_features), "features")
+        _require(not np.isnan(splits["threshold"].copy()).any(), "thresholds")
+        _require(_are_below(splits["missing_left"], 2), "directions")
         _require(np.isfinite(self.base).all() and np.isfinite(self.contributions).all(), "values")
 
     def _validate_leaves(self, n_features: int) -> None:
         outputs, ramps, width = self.leaves["output"], self.ramps, self.values.shape[1]
         if len(ramps):
             _require(len(self.base) == 1 and width - 1 == len(ramps) <= MOST_RAMPS, "slopes")
+            check_ramps(ramps, n_features)
         else:
             _require(width in (1, len(self.base)), "values")
         n_outputs = len(self.base) if width == 1 else 1
-        _require(np.all((outputs >= 0) & (outputs < n_outputs)), "outputs")
-        check_ramps(ramps, n_features)
+        _require(_are_below(outputs, n_outputs), "outputs")
+
+
+def _are_below(numbers: NDArray[Any], limit: int) -> bool:
+    """Whether all lie from 0 up to `limit`: without their sign, negative ones are enormous."""
+    # Fields of packed records are unaligned, and quicker to copy than to read in place.
+    return not len(numbers) or bool(numbers.copy().view(f"u{numbers.itemsize}").max() < limit)
 
 
 def _require(holds: Any, what: str) -> None:
