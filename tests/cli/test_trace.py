@@ -1,18 +1,16 @@
 from pathlib import Path
 
 import pytest
-import typer
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
+from stagewise.cli.commands import Command
 from stagewise.cli.trace import trace
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "four_rows.toml"
 
 
 def run_trace(path):
-    app = typer.Typer()
-    app.command()(trace)
-    return CliRunner().invoke(app, [str(path)], catch_exceptions=False).output
+    return CliRunner().invoke(Command(trace), [str(path)], catch_exceptions=False).output
 
 
 def test_the_shipped_example():

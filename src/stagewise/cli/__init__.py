@@ -5,15 +5,15 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from collections.abc import Callable, Sequence
+from typing import NoReturn
 
-import typer
+import click
 
 from stagewise.cli.certify import certify
+from stagewise.cli.commands import Command
 from stagewise.cli.evaluate import evaluate
 from stagewise.cli.fit import fit
-from stagewise.cli.options import with_option_groups
 from stagewise.cli.predict import predict
 from stagewise.cli.report import report
 from stagewise.cli.terminal import complain, note
@@ -21,26 +21,14 @@ from stagewise.cli.trace import trace
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
-
-app = typer.Typer(add_completion=False)
-for command in (fit, predict, evaluate, certify, report, trace):
-    app.command()(with_option_groups(command))
+_COMMANDS: list[Callable[..., None]] = [fit, predict, evaluate, certify, report, trace]
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"stagewise {version('stagewise')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _stagewise(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+@click.group(commands=list(map(Command, _COMMANDS)))
+@click.version_option(
+    package_name="stagewise", message="stagewise %(version)s", help="Show the version and exit."
+)
+def app() -> None:
     """Train boosted models on tables in files, and predict with them."""
 
 
@@ -56,7 +44,7 @@ def run(arguments: Sequence[str]) -> int:
         # Python flushes standard output once more as it exits, and would report the failure.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
-    except typer.TyperException as error:
+    except click.ClickException as error:
         complain(error.format_message())
         return error.exit_code
     except Exception as error:
@@ -69,11 +57,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _invoke(arguments: list[str]) -> int:
-    command = typer.main.get_command(app)
     try:
-        with command.make_context("stagewise", arguments) as context:
-            command.invoke(context)
-    except typer.Exit as stop:
+        with app.make_context("stagewise", arguments) as context:
+            app.invoke(context)
+    except click.exceptions.Exit as stop:
         return stop.exit_code
     return 0
 

@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-import typer
-
+from stagewise.cli.commands import Option
 from stagewise.cli.options import DataFile, Delta, FileOptions, ModelFile, Target, Weight
 from stagewise.cli.terminal import note, say_lines
 
@@ -15,16 +14,16 @@ def certify(
     target: Target = None,
     delta: Delta = 0.05,
     margin: Annotated[
-        float | None, typer.Option(help="Count normalised margins up to this level as failures.")
+        float | None, Option(help="Count normalised margins up to this level as failures.")
     ] = None,
-    method: Annotated[str, typer.Option(help="binomial, kl or hoeffding.")] = "binomial",
+    method: Annotated[str, Option(help="binomial, kl or hoeffding.")] = "binomial",
     family_size: Annotated[
-        int, typer.Option(min=1, help="The number of models that you compared on this file.")
+        int, Option(min=1, help="The number of models that you compared on this file.")
     ] = 1,
     weight: Weight = None,
     weight_cap: Annotated[
         float | None,
-        typer.Option(help="Bound the weighted error: the largest weight that a row could have."),
+        Option(help="Bound the weighted error: the largest weight that a row could have."),
     ] = None,
     file_options: FileOptions,
 ) -> None:

@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-import typer
-
+from stagewise.cli.commands import Option
 from stagewise.cli.options import DataFile, FileOptions, ModelFile, Target, Weight, quantile_levels
 from stagewise.cli.terminal import say
 from stagewise.wording import counted
@@ -17,7 +16,7 @@ def evaluate(
     weight: Weight = None,
     quantiles: Annotated[
         str | None,
-        typer.Option(metavar="LEVELS", help="The levels, if your own loss predicts quantiles."),
+        Option(metavar="LEVELS", help="The levels, if your own loss predicts quantiles."),
     ] = None,
     file_options: FileOptions,
 ) -> None:

@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from stagewise.cli.commands import Option
 from stagewise.cli.options import DataFile, Delta, FileOptions
 from stagewise.cli.outputs import check_output
 from stagewise.cli.scheduler import connected
@@ -17,21 +16,26 @@ def fit(
     data: DataFile,
     *,
     roles: ColumnRoles,
-    output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the model.")] = Path(
-        "model.stagewise"
-    ),
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="Where to save the model.")
+    ] = Path("model.stagewise"),
     holdout: Annotated[
         float,
-        typer.Option(min=0, max=0.9, help="The share of rows to score on; 0 skips the scoring."),
+        Option(
+            metavar="SHARE",
+            min=0,
+            max=0.9,
+            help="The share of rows to score on; 0 skips the scoring.",
+        ),
     ] = 0.2,
     certify: Annotated[
         bool,
-        typer.Option("--certify", help="Bound the error on the held-out rows, and do not refit."),
+        Option("--certify", help="Bound the error on the held-out rows, and do not refit."),
     ] = False,
     delta: Delta = 0.05,
     scheduler: Annotated[
         str | None,
-        typer.Option(metavar="ADDRESS", help="Fit on this Dask cluster. DATA must be Parquet."),
+        Option(metavar="ADDRESS", help="Fit on this Dask cluster. DATA must be Parquet."),
     ] = None,
     settings: ModelSettings,
     file_options: FileOptions,

@@ -1,9 +1,5 @@
 """Arguments and options that several commands share."""
 
-import dataclasses
-import functools
-import inspect
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,24 +7,17 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from stagewise.cli.commands import Argument, Option
 
-ModelFile = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A saved model.", show_default=False)
-]
+ModelFile = Annotated[Path, Argument(help="A saved model.")]
 DataFile = Annotated[
-    Path,
-    typer.Argument(
-        metavar="DATA",
-        help="A CSV, Parquet or xlsx file, or a Parquet folder; - is standard input.",
-        show_default=False,
-    ),
+    Path, Argument(help="A CSV, Parquet or xlsx file, or a Parquet folder; - is standard input.")
 ]
 
 
 def column_option(*flags: str, help: str) -> Any:
     """Declare an option whose value is a column's name."""
-    return typer.Option(*flags, metavar="COLUMN", help=help)
+    return Option(*flags, metavar="COLUMN", help=help)
 
 
 Target = Annotated[
@@ -37,7 +26,7 @@ Target = Annotated[
 Weight = Annotated[
     str | None, column_option(help="The rows' weights, if not in the column used in training.")
 ]
-Delta = Annotated[float, typer.Option(help="The probability that the certified bound is false.")]
+Delta = Annotated[float, Option(help="The probability that the certified bound is false.")]
 
 
 def quantile_levels(text: str | None) -> list[float]:
@@ -54,7 +43,7 @@ def quantile_levels(text: str | None) -> list[float]:
 
 
 def _file_option(*flags: str, help: str, **more: Any) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel="Reading the file", **more)
+    return Option(*flags, help=help, heading="Reading the file", **more)
 
 
 class DecimalMark(StrEnum):
@@ -92,28 +81,3 @@ class FileOptions:
         _file_option(metavar="TEXT", help="Another way the file writes a gap. Repeatable."),
     ] = None
     sheet: Annotated[str | None, _file_option(help="The sheet to read from a workbook.")] = None
-
-
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show each dataclass parameter of a command to typer as one option per field."""
-    parameters: list[inspect.Parameter] = []
-    groups: dict[str, Any] = {}
-    for parameter in inspect.signature(command).parameters.values():
-        if dataclasses.is_dataclass(parameter.annotation):
-            groups[parameter.name] = parameter.annotation
-            parameters.extend(inspect.signature(groups[parameter.name]).parameters.values())
-        else:
-            parameters.append(parameter)
-
-    @functools.wraps(command)
-    def run(**values: Any) -> None:
-        for name, group in groups.items():
-            fields = {field.name: values.pop(field.name) for field in dataclasses.fields(group)}
-            values[name] = group(**fields)
-        command(**values)
-
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    run.__dict__["__signature__"] = inspect.Signature(
-        [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
-    )
-    return run

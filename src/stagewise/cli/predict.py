@@ -4,8 +4,7 @@ import itertools
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from stagewise.cli.commands import Option
 from stagewise.cli.options import DataFile, FileOptions, ModelFile, column_option
 from stagewise.cli.outputs import check_output
 
@@ -16,15 +15,18 @@ def predict(
     *,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output", "-o", help="A .csv, .tsv or .parquet file, in place of standard output."
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .tsv or .parquet file, in place of standard output.",
         ),
     ] = None,
     keep: Annotated[
         list[str] | None, column_option(help="Copy a column to the output. Repeatable.")
     ] = None,
     explain: Annotated[
-        bool, typer.Option("--explain", help="Add the columns that moved each prediction most.")
+        bool, Option("--explain", help="Add the columns that moved each prediction most.")
     ] = False,
     file_options: FileOptions,
 ) -> None:

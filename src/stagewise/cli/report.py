@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from stagewise.cli.commands import Option
 from stagewise.cli.options import DataFile, Delta, FileOptions, ModelFile, Target, Weight
 from stagewise.cli.outputs import check_output
 from stagewise.cli.terminal import note, say
@@ -16,17 +15,17 @@ def report(
     data: DataFile,
     *,
     output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="FILE", help="The page to write.")
+        Path, Option("-o", "--output", metavar="FILE", help="The page to write.")
     ] = Path("report.html"),
-    title: Annotated[str | None, typer.Option(help="The page's heading.")] = None,
+    title: Annotated[str | None, Option(help="The page's heading.")] = None,
     show_values: Annotated[
-        bool, typer.Option("--show-values", help="Show the inputs of the worst rows.")
+        bool, Option("--show-values", help="Show the inputs of the worst rows.")
     ] = False,
     target: Target = None,
     weight: Weight = None,
     delta: Delta = 0.05,
     family_size: Annotated[
-        int, typer.Option(min=1, help="The number of models that you compared on this file.")
+        int, Option(min=1, help="The number of models that you compared on this file.")
     ] = 1,
     file_options: FileOptions,
 ) -> None:

@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Annotated, Any
 
-import typer
-
+from stagewise.cli.commands import Option
 from stagewise.cli.options import column_option, quantile_levels
 from stagewise.losses.names import NAMES
 
@@ -27,7 +26,7 @@ class ColumnRoles:
     target: Annotated[str, column_option(help="The column to predict.")]
     task: Annotated[
         Task | None,
-        typer.Option(
+        Option(
             metavar="TASK",
             help="classification or regression; by default, regression for more than two numbers.",
         ),
@@ -47,7 +46,7 @@ class ColumnRoles:
 
 
 def _setting(help: str, flags: Sequence[str] = (), **more: Any) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel="Model settings", **more)
+    return Option(*flags, help=help, heading="Model settings", **more)
 
 
 def _rounds(text: str) -> int | str:

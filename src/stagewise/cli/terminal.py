@@ -34,12 +34,10 @@ def complain(text: str) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
+    from rich.cells import cell_len
 
-    table = Table(*(Column(title, overflow="fold") for title in header), box=None)
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    # A log or a pipe has no right margin to fold at.
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    lines = [list(map(printable, row)) for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (cell + " " * (n - cell_len(cell)) for cell, n in zip(line, widths, strict=True))
+        say(f" {'  '.join(cells)}".rstrip())

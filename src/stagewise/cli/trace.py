@@ -1,11 +1,9 @@
 """``stagewise trace``."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from stagewise.cli.commands import Argument
 from stagewise.cli.terminal import say
 
 _REQUIRED_KEYS = ("y", "rules")
@@ -15,13 +13,15 @@ _KEYS = (*_REQUIRED_KEYS, "weights", "scores", "learning_rate")
 def trace(
     example: Annotated[
         Path,
-        typer.Argument(
+        Argument(
             help="A TOML file with y and rules (lists of -1 and 1), and optionally weights "
             '(such as "1/12"), scores and learning_rate.'
         ),
     ],
 ) -> None:
     """Work an AdaBoost example round by round: errors, weights and margins."""
+    import tomllib
+
     from stagewise.theory import adaboost_trace, format_trace
 
     try:
