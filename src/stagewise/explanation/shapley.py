@@ -85,14 +85,20 @@ def find_credits(
         )
 
 
+@inlined
+def _tree_parts(paths: Paths, number: int) -> tuple[Any, Any, Any, int, int]:
+    """A tree's nodes, forks and terms, and its numbers of splits and of points."""
+    tree, outline = paths.forest.trees[number], paths.outlines[number]
+    nodes, forks = paths.forest.nodes[tree.first_node :], paths.forks[outline.first_split :]
+    return nodes, forks, paths.terms[outline.first_term :], tree.n_splits, outline.n_points
+
+
 @kernel
 def _descend(
     paths: Paths, number: int, questions: Any, lines: Any, row: int, scratch: Scratch, worker: int
 ) -> None:
     """Find the surprises, and the chances of reaching each split."""
-    tree, outline = paths.forest.trees[number], paths.outlines[number]
-    nodes, forks = paths.forest.nodes[tree.first_node :], paths.forks[outline.first_split :]
-    terms, n_splits, n_points = paths.terms[outline.first_term :], tree.n_splits, outline.n_points
+    nodes, forks, terms, n_splits, n_points = _tree_parts(paths, number)
     agreements, chances = scratch.agreements[worker], scratch.chances[worker]
     surprises, group = scratch.surprises[worker], n_points * LANES
     for point in range(n_points):
@@ -127,9 +133,8 @@ def _ascend(
     paths: Paths, number: int, column: int, factors: Any, row: int, scratch: Scratch, worker: int
 ) -> None:
     """Credit one column. A subtree's mean is kept under the number of its leftmost leaf."""
-    tree, outline = paths.forest.trees[number], paths.outlines[number]
-    nodes, forks = paths.forest.nodes[tree.first_node :], paths.forks[outline.first_split :]
-    terms, n_splits, n_points = paths.terms[outline.first_term :], tree.n_splits, outline.n_points
+    nodes, forks, terms, n_splits, n_points = _tree_parts(paths, number)
+    outline = paths.outlines[number]
     values, surprises = paths.values[outline.first_split + number :], scratch.surprises[worker]
     chances, means = scratch.chances[worker], scratch.means[worker]
     credits = scratch.credits[worker][column * outline.n_slots * LANES :]
@@ -163,9 +168,9 @@ def _ascend(
 @kernel
 def _ascend_by_leaf(paths: Paths, number: int, scratch: Scratch, worker: int) -> None:
     """Credit all columns. `means` holds each leaf's chance from the top of its subtree so far."""
-    outline, n_splits = paths.outlines[number], paths.forest.trees[number].n_splits
-    forks, terms = paths.forks[outline.first_split :], paths.terms[outline.first_term :]
-    first_leaf, n_points, n_slots = outline.first_split + number, outline.n_points, outline.n_slots
+    _, forks, terms, n_splits, n_points = _tree_parts(paths, number)
+    outline = paths.outlines[number]
+    first_leaf, n_slots = outline.first_split + number, outline.n_slots
     values, order = paths.values[first_leaf:], paths.leaf_order[first_leaf:]
     below, weights = scratch.means[worker], scratch.weights[worker]
     zero = repeat(weights, 0.0, LANES)
