@@ -3,39 +3,37 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from stagewise.losses.names import NAMES
+from stagewise.losses.names import NAMES as NAMES
+from stagewise.losses.names import PATHS
 
 if TYPE_CHECKING:
-    from stagewise.losses.base import Loss
-    from stagewise.losses.classification import Exponential, Focal, Log, Softmax
-    from stagewise.losses.custom import Custom
-    from stagewise.losses.likelihoods import Gamma, Gaussian, Poisson, Tweedie
-    from stagewise.losses.objective import Objective
-    from stagewise.losses.ranking import LambdaMART, ndcg
-    from stagewise.losses.regression import Absolute, Huber, LogCosh, Quantile, Squared
-    from stagewise.losses.resolution import resolve
-    from stagewise.losses.survival import Cox, concordance
+    from stagewise.losses.base import Loss as Loss
+    from stagewise.losses.classification import *  # noqa: F403
+    from stagewise.losses.custom import Custom as Custom
+    from stagewise.losses.likelihoods import *  # noqa: F403
+    from stagewise.losses.objective import Objective as Objective
+    from stagewise.losses.ranking import *  # noqa: F403
+    from stagewise.losses.regression import *  # noqa: F403
+    from stagewise.losses.resolution import resolve as resolve
+    from stagewise.losses.survival import *  # noqa: F403
 
-__all__ = [
-    "NAMES", "Absolute", "Cox", "Custom", "Exponential", "Focal", "Gamma", "Gaussian", "Huber",
-    "LambdaMART", "Log", "LogCosh", "Loss", "Objective", "Poisson", "Quantile", "Softmax",
-    "Squared", "Tweedie", "concordance", "ndcg", "resolve",
-]  # fmt: skip
+_PUBLIC = (
+    *(path for paths in PATHS.values() for path in paths.values()),
+    *("base.Loss", "custom.Custom", "objective.Objective", "resolution.resolve"),
+    *("ranking.ndcg", "survival.concordance"),
+)
+# Imported on first use, so that the names and the links can be had without the rest.
+_HOMES = {name: module for module, name in (path.split(".") for path in _PUBLIC)}
 
-# Searched on first use, so that the names and the links can be had without the rest.
-_MODULES = (
-    "regression", "classification", "likelihoods", "resolution", "objective", "survival",
-    "ranking", "custom",
-)  # fmt: skip
+if not TYPE_CHECKING:  # Type checkers cannot read a computed list.
+    __all__ = sorted(["NAMES", *_HOMES])
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        for module in _MODULES:
-            if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):
-                return found
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return ["NAMES", *_HOMES]
