@@ -118,6 +118,14 @@ def test_forbidden_interactions_stay_out(settings):
     np.testing.assert_allclose(corners[0] - corners[1], corners[2] - corners[3], atol=1e-9)
 
 
+def test_an_empty_list_of_interactions_changes_nothing():
+    free, listed = (
+        BoostRegressor(interactions=given).fit(X[:600], Y[:600]) for given in (None, [])
+    )
+    assert "symmetric" in str(free.choices_)
+    np.testing.assert_array_equal(listed.predict(NEW), free.predict(NEW))
+
+
 def test_a_loss_without_curvature_is_honoured():
     model = BoostRegressor(loss=Quantile([0.1, 0.9]), effort="fast").fit(X, Y)
     np.testing.assert_allclose((NEW_Y[:, None] < model.predict(NEW)).mean(0), [0.1, 0.9], atol=0.07)

@@ -2,11 +2,18 @@
 
 import math
 import time
+from typing import Any
 
 from stagewise.boosting.recipe import Callback
 
 # Rough costs of one tree on one core. They only choose settings: the clock stops the rounds.
 _SECONDS_PER_TREE, _SECONDS_PER_CELL, _CELLS_PER_ROW = 3e-4, 1.2e-9, 10
+_CELLS_PER_SPARSE_VALUE = 4
+
+
+def sparse_width(matrix: Any) -> float:
+    """The number of dense features that cost a tree as much as this matrix does."""
+    return float(_CELLS_PER_SPARSE_VALUE * matrix.nnz / matrix.shape[0])
 
 
 class Clock:

@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from stagewise.automatic.clock import sparse_width
 from stagewise.automatic.crossing import find_crosses, least_scores
 from stagewise.automatic.effort import Effort
 from stagewise.automatic.mixtures import REACH, find_mixtures
 from stagewise.automatic.pairs import find_pairs
 from stagewise.automatic.probe import Probe
+from stagewise.automatic.splits import Rows
 from stagewise.automatic.statistics import FittedCross, Queue, Targets
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import Descent
@@ -32,7 +33,6 @@ from stagewise.data.derived.schema import (
 from stagewise.data.schema import EncodedTable, features_of
 from stagewise.data.target_statistics import Evidence
 
-Rows = NDArray[np.intp]
 _FEW_VALUES = 32
 _RARE_SHARE = 0.1  # With more of its rows in small levels, a column gets statistics by queue.
 _LEVELS_PER_ROW = 0.1  # With more large levels for each effective row, their values are guarded.
@@ -55,9 +55,7 @@ class Views:
     @property
     def n_values(self) -> float:
         """How many features a row holds, which sets the cost of a tree."""
-        if isinstance(self._own, list):
-            return self.schema.n_features
-        return float(4 * self._own.nnz / self._own.shape[0])
+        return self.schema.n_features if isinstance(self._own, list) else sparse_width(self._own)
 
     def view(self, turn: int, held: Any = (), hidden: Any = ()) -> Dataset:
         """All rows, with statistics that differ by `turn`.

@@ -2,20 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from stagewise.automatic.blending import blend
 from stagewise.automatic.choices import describe
-from stagewise.automatic.clock import Clock
-from stagewise.automatic.features import Rows, Views
+from stagewise.automatic.clock import Clock, sparse_width
+from stagewise.automatic.features import Views
 from stagewise.automatic.plan import Freedom, Plan
 from stagewise.automatic.replay import Source, replay
 from stagewise.automatic.rounds import TOLERANCE, fit_rounds, settings_for
+from stagewise.automatic.splits import Split, splits_for_a_blend
 from stagewise.automatic.trial import Trainer, Trial, judge, merge
 from stagewise.boosting.dataset import Dataset
-from stagewise.boosting.fitting import Descent, encode_validation, fit, objective_for, settle
+from stagewise.boosting.fitting import (
+    Descent,
+    encode_validation,
+    fit,
+    objective_for,
+    residuals_of,
+    settle,
+)
 from stagewise.boosting.holdout import hold_out
 from stagewise.boosting.preparation import guide_for, team_for
 from stagewise.boosting.recipe import Callback, Fit
@@ -27,9 +36,6 @@ from stagewise.native.team import Team
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
 
-Split = tuple[Rows, Rows]
-_HELD_OUT_SHARE = 0.15
-_FEWEST_HELD_OUT, _USUAL_HELD_OUT, _MOST_HELD_OUT = 10, 100, 30_000
 _FEWEST_TREES, _FEWEST_SAMPLED = 150, 5000
 _LONG_RUN = 200  # Beyond this many rounds, patience grows with them.
 _OVERRUN = 1.4  # Averaging takes away some of the members' variance, so each can go further.
@@ -49,10 +55,11 @@ def fit_automatically(
         n_rows, rate = rows.share.count(rows.table.n_rows), freedom.effort.plain_rate
         recipe = freedom.recipe_of(settings_for(n_rows, rate, freedom.given))
     if rows.table.is_at_hand and not recipe.learner and recipe.reserved_rows is None:
-        rows = _affordable(rows, freedom.clock, descent.loss, recipe.trees.seed)
+        seed = recipe.trees.seed
+        rows = _affordable(rows, freedom.clock, descent.loss, seed)
         loss, base = settle(descent.loss, rows)
         plan = Plan(freedom, loss, len(base), rows)
-        splits = [] if validation else _splits(rows, loss, recipe.trees.seed, plan.n_splits)
+        splits = [] if validation else splits_for_a_blend(rows, loss, seed, plan.n_splits)
         if validation or splits:
             watch = replace(descent.watch, tolerance=TOLERANCE, overrun=_OVERRUN)
             if "patience" not in freedom.given:
@@ -77,23 +84,11 @@ def _noting(result: Fit, rows: Dataset, given_rows: Dataset) -> Fit:
 def _affordable(rows: Dataset, clock: Clock, loss: Loss, seed: int) -> Dataset:
     """A sample, if time is short: some dozens of trees on it beat a few on all rows."""
     n_rows, table = rows.table.n_rows, rows.table
-    n_values = 4 * table.matrix.nnz / n_rows if isinstance(table, SparseTable) else table.n_columns
+    n_values = sparse_width(table.matrix) if isinstance(table, SparseTable) else table.n_columns
     share = max(clock.affordable_trees(n_rows, n_values) / _FEWEST_TREES, _FEWEST_SAMPLED / n_rows)
     if share >= 1:
         return rows
     return rows.take(hold_out(n_rows, 1 - share, seed, loss.strata(rows.targets), rows.groups)[0])
-
-
-def _splits(rows: Dataset, loss: Loss, seed: int, count: int) -> list[Split]:
-    n_rows, classes = rows.table.n_rows, loss.strata(rows.targets)
-    share = min(max(_HELD_OUT_SHARE, min(0.25, _USUAL_HELD_OUT / n_rows)), _MOST_HELD_OUT / n_rows)
-    outcomes = rows.targets if classes is None else classes
-    splits = (hold_out(n_rows, share, seed + turn, classes, rows.groups) for turn in range(count))
-    return [
-        (kept, held)
-        for kept, held in splits
-        if len(held) >= _FEWEST_HELD_OUT and np.ptp(outcomes[held])
-    ]
 
 
 class _Blender:
@@ -111,9 +106,9 @@ class _Blender:
         self._freedom, self._plan, self._descent = freedom, plan, descent
         self._loss, self._base, self._rows = loss, base, rows
         self._recipe = replace(freedom.plain_recipe(), wide_leaves=plan.vector_leaves)
-        self._views = Views(
-            self._recipe, rows, guide_for(rows, self._recipe.trees.seed, self._residuals)
-        )
+        objective = partial(objective_for, loss, base, rows, Team())
+        guide = guide_for(rows, self._recipe.trees.seed, lambda: residuals_of(objective()))
+        self._views = Views(self._recipe, rows, guide)
 
     def fit(
         self, splits: list[Split], validation: Any, callbacks: Sequence[Callback], display: Callback
@@ -143,7 +138,7 @@ class _Blender:
                 training = views.hide(view.take(kept), member.with_mixtures) if len(held) else shown
                 held_out = validation or view.take(held)
                 sources.append(Source(recipe, trainer.train(recipe, training, held_out), shown))
-            trials.append(judge(sources, self._descent, training, held_out))
+            trials.append(judge(sources, trainer.loss, self._descent.watch, held_out))
         trial = merge(trials)
 
         if is_replayed:
@@ -164,11 +159,6 @@ class _Blender:
         return Fit(
             views.schema, ensemble, history, self._loss.link, choices=describe(chosen, views.schema)
         )
-
-    def _residuals(self) -> Floats:
-        objective = objective_for(self._loss, self._base, self._rows, Team())
-        objective.update()
-        return objective.residuals()
 
     def _refit(self, trial: Trial, display: Callback) -> Ensemble:
         """Grow every member again on all rows."""

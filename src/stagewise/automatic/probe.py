@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.boosting.dataset import Dataset
-from stagewise.boosting.fitting import Descent, fit, objective_for, settle
+from stagewise.boosting.fitting import Descent, fit, objective_for
 from stagewise.boosting.recipe import Recipe
 from stagewise.boosting.shard import Floats
 from stagewise.data.column import Array
@@ -44,10 +44,12 @@ class Probe:
             trees=replace(_TREES, seed=recipe.trees.seed),
             max_bins=_BINS,
         )
-        ensemble, blocks = fit(quick, descent, rows).ensemble, features_of(rows.table)
+        result, blocks = fit(quick, descent, rows), features_of(rows.table)
+        ensemble, loss = result.ensemble, result.loss
+        assert loss
         assert isinstance(ensemble, Ensemble)
         assert isinstance(blocks, list)
-        objective = objective_for(*settle(descent.loss, rows), rows, Team())
+        objective = objective_for(loss, ensemble.base, rows, Team())
         objective.update()
         first = objective.gradients.copy()
         Predictor(ensemble).add_scores(blocks, objective.scores, recipe.n_jobs)

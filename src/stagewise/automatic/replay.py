@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from stagewise.boosting.fitting import objective_for
 from stagewise.boosting.preparation import team_for
 from stagewise.boosting.recipe import Callback, Recipe
 from stagewise.boosting.shard import Adder, Floats, Rule
-from stagewise.boosting.steps import Newton, Pace
+from stagewise.boosting.steps.choice import Pace
+from stagewise.boosting.steps.newton import Newton
 from stagewise.boosting.stopping import Progress
 from stagewise.boosting.wide_shard import WideLeaves
 from stagewise.data.schema import features_of
@@ -78,18 +80,11 @@ def replay(
 ) -> tuple[Ensemble, Floats]:
     """The blend as one run of boosting on `rows`, and the loss after each round."""
     with team_for(rows.table, sources[0].recipe.n_jobs) as team:
-        objective = objective_for(loss, blend.base, rows, team)
+        make_objective = partial(objective_for, loss, blend.base, rows, team)
+        objective = make_objective()
         objective.skip_magnitudes()
         shard = _Replayed(sources, objective, team)
-        is_guarded = loss.may_overshoot and loss.searchable
-        step = Newton(
-            objective,
-            lambda: objective_for(loss, blend.base, rows, team),
-            shard,
-            Pace(1.0),
-            team,
-            is_guarded,
-        )
+        step = Newton(objective, make_objective, shard, Pace(1.0), team)
         values = np.zeros(blend.values.shape)
         losses, starts = np.zeros(blend.n_rounds), blend.first_leaves.tolist()
         for tree, (n_splits, number, coefficient) in enumerate(blend.trees.tolist()):

@@ -4,16 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from numpy.typing import NDArray
-
+from stagewise.automatic.splits import split_for_one_run
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import Descent, fit
-from stagewise.boosting.holdout import draw_held_out, hold_out
 from stagewise.boosting.recipe import Callback, Fit, Recipe
 
 MOST_ROUNDS = 5000
-_HELD_OUT_SHARE = 0.15
-_FEWEST_HELD_OUT = 30  # Fewer rows say too little about when to stop.
 _ROUNDS_WITHOUT_SPLIT = 100
 TOLERANCE = 1e-4  # On separable classes the loss would fall for ever.
 _MANY_ROWS = 100_000
@@ -40,11 +36,9 @@ def fit_rounds(
     descent = replace(descent, watch=replace(descent.watch, tolerance=TOLERANCE))
     if validation is not None:
         return fit(recipe, descent, rows, validation, callbacks)
-    classes = descent.loss.strata(rows.targets)
-    kept, held = _split(rows, classes, recipe.trees.seed)
-    share, outcomes = rows.share, (rows.targets if classes is None else classes)[held]
-    if share.add(len(held)) < _FEWEST_HELD_OUT or share.min(outcomes) == share.max(outcomes):
+    if not (split := split_for_one_run(rows, descent.loss, recipe.trees.seed)):
         return fit(replace(recipe, n_rounds=_ROUNDS_WITHOUT_SPLIT), descent, rows, None, callbacks)
+    kept, held = split
     trial = fit(
         replace(recipe, reserved_rows=None), descent, rows.take(kept), rows.take(held), callbacks
     )
@@ -52,9 +46,3 @@ def fit_rounds(
     final = fit(replace(recipe, n_rounds=trial.ensemble.n_rounds), descent, rows, None, [display])
     curves = {name: curve for name, curve in trial.history.items() if name not in final.history}
     return final._replace(history=final.history | curves)
-
-
-def _split(rows: Dataset, classes: NDArray[Any] | None, seed: int) -> tuple[Any, Any]:
-    if rows.share.peers:
-        return draw_held_out(rows.table.n_rows, _HELD_OUT_SHARE, seed, classes, rows.share)
-    return hold_out(rows.table.n_rows, _HELD_OUT_SHARE, seed, classes, rows.groups)

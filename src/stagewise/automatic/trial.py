@@ -1,7 +1,7 @@
 """Fit the members on some rows, stop them on the others, and blend them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,13 @@ from stagewise.automatic.blending import blend, choose_weights
 from stagewise.automatic.clock import Clock
 from stagewise.automatic.replay import Source
 from stagewise.boosting.dataset import Dataset
-from stagewise.boosting.fitting import Descent, fit, objective_for, settle
+from stagewise.boosting.fitting import Descent, fit, objective_for
 from stagewise.boosting.preparation import team_for
 from stagewise.boosting.recipe import Callback, History, Recipe
 from stagewise.boosting.shard import Floats
-from stagewise.boosting.stopping import EarlyStopping, Progress, tell
+from stagewise.boosting.stopping import EarlyStopping, Progress, Watch, tell
 from stagewise.data.schema import features_of
+from stagewise.losses import Loss
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
 
@@ -41,6 +42,7 @@ class Trainer:
     callbacks: Sequence[Callback]
     display: Callback
     most_rounds: float = np.inf  # Where a callback stopped the first member.
+    loss: Loss = field(init=False)  # As settled on the latest member's rows.
 
     def train(self, recipe: Recipe, training: Dataset, validation: Dataset) -> Ensemble:
         callbacks, self.callbacks = self.callbacks, ()
@@ -54,14 +56,16 @@ class Trainer:
         result = fit(recipe, self.descent, training, validation, [stops, alarm, self.display])
         self.n_members -= 1
         assert isinstance(result.ensemble, Ensemble)
+        assert result.loss
+        self.loss = result.loss
         return result.ensemble
 
 
-def judge(sources: list[Source], descent: Descent, training: Dataset, held: Dataset) -> Trial:
+def judge(sources: list[Source], loss: Loss, watch: Watch, held: Dataset) -> Trial:
     """Weigh the members on the held-out rows, and end their blend at its best round."""
     members, features = [source.ensemble for source in sources], features_of(held.table)
     with team_for(held.table, sources[0].recipe.n_jobs) as team:
-        held_out = objective_for(*settle(descent.loss, training), held, team)
+        held_out = objective_for(loss, members[0].base, held, team)
         start = held_out.scores.copy()
         scores = [start.copy() for _ in members]
         for member, own in zip(members, scores, strict=True):
@@ -70,7 +74,7 @@ def judge(sources: list[Source], descent: Descent, training: Dataset, held: Data
         weights = choose_weights(held_out, scores)
         ensemble, order = blend(members, weights)
         held_out.scores[:] = start
-        stopping = EarlyStopping(held_out, replace(descent.watch, overrun=1.0))
+        stopping = EarlyStopping(held_out, replace(watch, overrun=1.0))
         rounds = Predictor(ensemble).add_in_turn(features, held_out.scores, 1)
         reports = [stopping.observe(number) for number, _ in enumerate(rounds, 1)]
     ensemble = ensemble.first_rounds(stopping.best_round)

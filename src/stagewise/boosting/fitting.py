@@ -1,14 +1,14 @@
 """One run of gradient boosting, from checked rows to a schema and an ensemble."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from stagewise.boosting.back_ends import shard_for
+from stagewise.boosting.back_ends import shard_for_loss
 from stagewise.boosting.dataset import Dataset, starting_scores
-from stagewise.boosting.loop import boost
+from stagewise.boosting.loop import Rounds, boost, run
 from stagewise.boosting.preparation import (
     guide_for,
     learn_features,
@@ -16,10 +16,9 @@ from stagewise.boosting.preparation import (
     team_for,
 )
 from stagewise.boosting.recipe import Callback, Fit, History, Recipe
-from stagewise.boosting.shard import Floats
-from stagewise.boosting.steps import Pace
-from stagewise.boosting.steps.choice import choose_step
-from stagewise.boosting.stopping import EarlyStopping, Progress, Watch, tell
+from stagewise.boosting.shard import Floats, Stage
+from stagewise.boosting.steps.choice import Pace, choose_step
+from stagewise.boosting.stopping import EarlyStopping, Watch
 from stagewise.boosting.tree_shard import OVERFLOW, TreeShard
 from stagewise.data import Features, Schema
 from stagewise.losses import Loss, Objective
@@ -64,9 +63,9 @@ def fit(
         schema, features = _features(recipe, training, objective, earlier)
         catch_up(objective, features)
         least_squares = rule.least_squares(objective) if rule.least_squares else None
-        shard = shard_for(recipe, schema, features, objective, least_squares, team, earlier)
+        shard = shard_for_loss(recipe, schema, features, objective, least_squares, team, earlier)
         step = rule.start(objective, lambda: objective_of(training), shard, _pace(recipe), team)
-        stopping = None
+        rounds, stopping = boost(shard, step, n_before, recipe.n_rounds), None
         if validation:
             features, held_out = encode_validation(schema, validation), objective_of(validation)
             catch_up(held_out, features)
@@ -74,20 +73,9 @@ def fit(
             stopping = EarlyStopping(held_out, descent.watch)
             if n_before:
                 stopping.observe(n_before)
+            rounds = _watched(rounds, follow, stopping)
         del features
-
-        stages, reports = [], []
-        rounds = itertools.islice(boost(shard, step, n_before), recipe.n_rounds - n_before)
-        for n_rounds, (new_stages, figures) in enumerate(rounds, n_before + 1):
-            stages += new_stages
-            if stopping:
-                for stage in new_stages:
-                    follow(stage)
-                figures |= stopping.observe(n_rounds)
-            reports.append(figures)
-            is_told_to = tell(callbacks, Progress(n_rounds, **figures))
-            if is_told_to or (stopping and stopping.is_exhausted(n_rounds)):
-                break
+        stages, reports = run(rounds, callbacks, n_before)
 
     if training.share.any(not np.isfinite(objective.scores).all()):
         raise ValueError(OVERFLOW)
@@ -97,7 +85,19 @@ def fit(
     if stopping and stages:
         ensemble = ensemble.first_rounds(int(stopping.best_round * descent.watch.overrun))
     n_splits = shard.n_possible_splits if isinstance(shard, TreeShard) else 0
-    return Fit(schema, ensemble, _history(reports, earlier, ensemble.n_rounds), loss.link, n_splits)
+    history = _history(reports, earlier, ensemble.n_rounds)
+    return Fit(schema, ensemble, history, loss.link, n_splits, loss=loss)
+
+
+def _watched(rounds: Rounds, follow: Callable[[Stage], None], stopping: EarlyStopping) -> Rounds:
+    """The rounds with their held-out figures, for as long as they help."""
+    for stages, figures in rounds:
+        for stage in stages:
+            follow(stage)
+        n_rounds = stages[0].round + 1
+        yield stages, figures | stopping.observe(n_rounds)
+        if stopping.is_exhausted(n_rounds):
+            return
 
 
 def settle(loss: Loss, rows: Dataset) -> tuple[Loss, Floats]:
@@ -111,13 +111,16 @@ def objective_for(loss: Loss, base: Floats, rows: Dataset, team: Team) -> Object
     return Objective(loss, rows.targets, rows.weights, scores, team, rows.groups, rows.share)
 
 
+def residuals_of(objective: Objective) -> Floats:
+    """What orders the levels of categories."""
+    objective.update()
+    return objective.residuals()
+
+
 def _features(
     recipe: Recipe, rows: Dataset, objective: Objective, earlier: Fit | None
 ) -> tuple[Schema, Features]:
-    def residuals() -> Floats:
-        objective.update()
-        return objective.residuals()
-
+    residuals = partial(residuals_of, objective)
     if earlier is None:
         return learn_features(recipe, rows, residuals)
     guide = guide_for(rows, recipe.trees.seed, residuals)

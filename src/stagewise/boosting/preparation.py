@@ -1,4 +1,4 @@
-"""From checked rows to what a run needs: threads, features, bins, constraints and a shard."""
+"""From checked rows to what a run needs: threads, features and constraints."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,18 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.binning.bins import fit_bins
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.foreign import Committee
 from stagewise.boosting.recipe import Recipe
-from stagewise.boosting.shard import Floats, Target
-from stagewise.boosting.tree_shard import TreeShard
+from stagewise.boosting.shard import Floats
 from stagewise.data import Features, Guide, Schema, Table
 from stagewise.native.team import Team, thread_count
-from stagewise.sharing import ALONE, Share
 from stagewise.trees.constraints import Constraints
 from stagewise.trees.ensemble import Ensemble
-from stagewise.trees.fixed_point import NO_CLASSES
 from stagewise.trees.predictor import Predictor
 
 _CELLS_PER_THREAD = 4096
@@ -58,32 +54,6 @@ def learn_features(
     return schema, schema.encode(rows.table)
 
 
-def tree_shard(
-    recipe: Recipe,
-    schema: Schema,
-    features: Features,
-    target: Target,
-    team: Team,
-    width: int = 1,
-    share: Share = ALONE,
-    classes: NDArray[np.int16] = NO_CLASSES,
-    stiffnesses: tuple[float, ...] = (),
-) -> TreeShard:
-    sample, sampled, reserved = features, share, recipe.reserved_rows
-    if reserved is not None:
-        reserved = share.locate(reserved)
-        sampled = share.of(reserved)
-        is_dense = isinstance(features, list)
-        sample = [block[reserved] for block in features] if is_dense else features[reserved]
-    bins = fit_bins(sample, recipe.max_bins, team.size, sampled)
-    if reserved is not None:
-        bins.has_missing.fill(1)  # The other rows may have gaps where the reserve has none.
-    constraints = _constraints(recipe, schema)
-    return TreeShard(
-        features, bins, target, recipe.trees, constraints, team, width, share, classes, stiffnesses
-    )
-
-
 def feature_directions(recipe: Recipe, schema: Schema) -> NDArray[np.int64]:
     """For each feature: 1 if the score must rise with it, -1 if it must fall, else 0."""
     directions = np.zeros(schema.n_columns, np.int64)
@@ -100,7 +70,7 @@ def feature_directions(recipe: Recipe, schema: Schema) -> NDArray[np.int64]:
     return directions[schema.feature_columns]
 
 
-def _constraints(recipe: Recipe, schema: Schema) -> Constraints:
+def constraints_for(recipe: Recipe, schema: Schema) -> Constraints:
     # The columns that no group names form a last group of their own.
     groups: NDArray[np.bool_] = np.zeros((len(recipe.interactions) + 1, schema.n_columns), bool)
     for group, keys in zip(groups, recipe.interactions, strict=False):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from stagewise.data import Schema
 from stagewise.losses.links import Link
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.settings import TreeSettings
+
+if TYPE_CHECKING:
+    from stagewise.losses import Loss
 
 Callback = Callable[[Progress], Any]
 History = dict[str, NDArray[np.float64]]
@@ -45,3 +48,4 @@ class Fit(NamedTuple):
     n_possible_splits: int = 0
     stop_reason: str | None = None
     choices: dict[str, Any] | None = None  # What automatic mode chose.
+    loss: "Loss | None" = None  # Of one run of gradient boosting, as settled on its rows.

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Annotated, Any
 
+from stagewise.boosting.steps import STEP_NAMES
 from stagewise.cli.commands import Option
 from stagewise.cli.options import column_option, quantile_levels
 from stagewise.losses.names import NAMES
@@ -69,7 +70,7 @@ class ModelSettings:
         str | None, _setting("The number of rounds, or 'auto' (the default).", metavar="N")
     ] = None
     learning_rate: Annotated[float | None, _setting("The shrinkage of each round.")] = None
-    step: Annotated[str | None, _setting("newton, line_search or leaf_search.")] = None
+    step: Annotated[str | None, _setting(f"One of {', '.join(STEP_NAMES)}.")] = None
     growth: Annotated[str | None, _setting("depthwise, leafwise or symmetric.")] = None
     max_depth: Annotated[int | None, _setting("The greatest depth of a tree.")] = None
     max_leaves: Annotated[int | None, _setting("The most leaves in a tree.")] = None

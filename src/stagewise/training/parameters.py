@@ -10,7 +10,7 @@ import numpy as np
 from stagewise.automatic.effort import EffortName
 from stagewise.binning.bins import MAX_BINS
 from stagewise.boosting.adaboost.votes import Variant
-from stagewise.boosting.steps.choice import STEP_RULES
+from stagewise.boosting.steps import STEP_NAMES
 from stagewise.trees.gains import CRITERIA
 from stagewise.trees.settings import MOST_LEAVES, Growth, TreeSettings
 
@@ -66,7 +66,7 @@ _RULES: dict[str, Rule] = {
     "patience": _whole(1),
     "effort": _one_of(*get_args(EffortName)),
     "time_limit": _POSITIVE,
-    "step": _one_of("auto", *STEP_RULES),
+    "step": _one_of("auto", *STEP_NAMES),
     "variant": _one_of(*get_args(Variant)),
     "precision": ("a number above 0 and below 1", lambda x: _is(x, numbers.Real) and 0 < x < 1),
     "criterion": _one_of(*CRITERIA),

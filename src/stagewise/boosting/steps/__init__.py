@@ -1,8 +1,4 @@
-"""The ways in which gradient boosting sizes its steps."""
+"""The ways in which gradient boosting sizes its steps. Help texts list them, so import nothing."""
 
-from stagewise.boosting.steps.leaf_search import LeafSearch
-from stagewise.boosting.steps.least_squares import LeastSquares
-from stagewise.boosting.steps.line_search import LineSearch, Pace
-from stagewise.boosting.steps.newton import Newton
-
-__all__ = ["LeafSearch", "LeastSquares", "LineSearch", "Newton", "Pace"]
+# Each is a module of this folder, with a `StepRule` called `RULE`.
+STEP_NAMES = "newton", "line_search", "leaf_search"

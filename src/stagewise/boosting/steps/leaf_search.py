@@ -1,35 +1,35 @@
 """Friedman's TreeBoost: each leaf takes the value that minimises the loss of its rows."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.boosting.shard import Floats, Rule
+from stagewise.boosting.shard import Floats, Rule, Shard
+from stagewise.boosting.steps.choice import SEARCHABLE, Pace, StepRule, Trial
 from stagewise.boosting.steps.descent import descend
 from stagewise.boosting.steps.leaf_quantiles import LeafQuantiles
-from stagewise.boosting.steps.line_search import Pace
+from stagewise.boosting.steps.least_squares import LeastSquares
 from stagewise.boosting.steps.newton import Newton
 from stagewise.boosting.tree_shard import TreeShard
 from stagewise.losses.objective import Objective
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
 from stagewise.native.sums import LONGEST_RUN, Sums, add_run
+from stagewise.native.team import Team
 from stagewise.trees.partition import Partition
 
 
 class LeafSearch(Newton):
     def __init__(
-        self,
-        objective: Objective,
-        make_trial: Callable[[], Objective],
-        shard: TreeShard,
-        pace: Pace,
+        self, objective: Objective, make_trial: Trial, shard: Shard, pace: Pace, team: Team
     ) -> None:
+        assert isinstance(shard, TreeShard)
         is_pinball = objective.loss.quantiles is not None and not pace.l1
         # Exact quantiles cannot raise the loss, unless they are then clipped to be monotone.
         is_guarded = pace.forward_only or not is_pinball
-        super().__init__(objective, make_trial, shard, pace, shard.team, is_guarded)
+        super().__init__(objective, make_trial, shard, pace, team, is_guarded)
         self._constrain = shard.learner.constrain
         self._solve: Callable[[Rule], Floats] = (
             LeafQuantiles(objective, shard, pace.l2)
@@ -40,6 +40,13 @@ class LeafSearch(Newton):
     def place(self, rule: Rule) -> Rule:
         values = self._constrain(rule.model, self._solve(rule))
         return super().place(rule._replace(values=values))
+
+
+RULE = StepRule(
+    LeafSearch,
+    partial(LeastSquares, in_common_units=False),
+    SEARCHABLE | {"separable": "ties leaves to each other; use 'newton' or 'line_search'"},
+)
 
 
 class _Grouping(Bundle):

@@ -1,13 +1,15 @@
 """One step size per round: the γ that minimises the loss along the round's rules."""
 
 import math
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.boosting.shard import Floats, Rule, Shard
+from stagewise.boosting.steps.choice import SEARCHABLE, Pace, StepRule, Trial
 from stagewise.boosting.steps.descent import descend
+from stagewise.boosting.steps.least_squares import LeastSquares
 from stagewise.losses.objective import Objective
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
@@ -15,15 +17,6 @@ from stagewise.native.sums import Sums, add_run
 from stagewise.native.team import Team
 
 _BLOCK = 1024
-
-
-class Pace(NamedTuple):
-    """Shrinkage, and the penalty l1·|v| + l2·stiffness·v²/2 on each unshrunk leaf value v."""
-
-    learning_rate: float
-    l1: float = 0.0
-    l2: float = 0.0
-    forward_only: bool = False  # A negative step would turn monotone rules round.
 
 
 class _Move(Bundle):
@@ -100,10 +93,10 @@ class Line:
 
 class LineSearch:
     def __init__(
-        self, objective: Objective, trial: Objective, shard: Shard, pace: Pace, team: Team
+        self, objective: Objective, make_trial: Trial, shard: Shard, pace: Pace, team: Team
     ) -> None:
         self.n_rules, self._objective, self._pace = len(objective.scores), objective, pace
-        self._line = Line(objective, trial, pace, team)
+        self._line = Line(objective, make_trial(), pace, team)
         self._point = shard.adder(np.zeros(objective.scores.shape), self._line.direction)
         self._values: list[Floats] = []
         objective.update()
@@ -118,6 +111,9 @@ class LineSearch:
         size = self._line.step(values)
         figures = {"train_loss": self._objective.update(), "step_size": size}
         return self._pace.learning_rate * size, figures
+
+
+RULE = StepRule(LineSearch, partial(LeastSquares, in_common_units=True), SEARCHABLE)
 
 
 @entry

@@ -1,11 +1,10 @@
 """Newton steps: each leaf minimises the loss's quadratic approximation."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from stagewise.boosting.shard import Cells, Floats, Rule
-from stagewise.boosting.steps.line_search import Line, Pace
+from stagewise.boosting.steps.choice import Pace, StepRule, Trial
+from stagewise.boosting.steps.line_search import Line
 from stagewise.losses.objective import Objective
 from stagewise.native.team import Team
 from stagewise.sharing.caching import cached_property
@@ -17,12 +16,14 @@ class Newton:
     def __init__(
         self,
         objective: Objective,
-        make_trial: Callable[[], Objective],
+        make_trial: Trial,
         shard: Cells,
         pace: Pace,
         team: Team,
-        is_guarded: bool,
+        is_guarded: bool | None = None,
     ) -> None:
+        if is_guarded is None:
+            is_guarded = objective.loss.may_overshoot and objective.loss.searchable
         self.n_rules = 1 if shard.is_wide else len(objective.scores)
         self._objective, self._pace = objective, pace
         self._make_trial, self._team = make_trial, team
@@ -62,3 +63,8 @@ class Newton:
     @cached_property
     def _line(self) -> Line:
         return Line(self._objective, self._make_trial(), self._pace, self._team)
+
+
+RULE = StepRule(
+    Newton, None, {"smooth": "has no curvature to trust; use 'leaf_search' or 'line_search'"}
+)
