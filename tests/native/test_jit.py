@@ -41,6 +41,7 @@ def folder(tmp_path):
     source, copy = Path(stagewise.__file__).parent / "native", tmp_path / "stagewise" / "native"
     shutil.copytree(source, copy, ignore=shutil.ignore_patterns("__pycache__"))
     (copy.parent / "__init__.py").touch()
+    shutil.copy(source.parent / "files.py", copy.parent)
     (copy / "probe.py").write_text(PROBE)
     (copy / "callee.py").write_text(CALLEE.format(1))
     return copy

@@ -4,214 +4,71 @@ Lanes support arithmetic and comparisons with each other and with scalars. Nothi
 reordered, so results are the same on every processor.
 """
 
-import functools
-import operator
-from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.extending import models, register_model, type_callable
-
-from stagewise.native.primitive import Site, implement, primitive
-
-_INT = ir.IntType(32)
+from stagewise.native.jit import primitive
 
 
-class Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
-        super().__init__(f"Lanes({dtype}, {count})")
-
-
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        item = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(item, lanes.count))
-
-
-def _sized(dtype: Any, count: Any) -> Lanes | None:
-    return Lanes(dtype, count.literal_value) if isinstance(count, types.IntegerLiteral) else None
-
-
-def _shuffle(site: Site, first: Any, second: Any, picks: list[int]) -> Any:
-    mask = ir.Constant(ir.VectorType(_INT, len(picks)), picks)
-    return site.builder.shuffle_vector(first, second, mask)
-
-
-def _as_lanes(site: Site, position: int, value: Any, lanes: Lanes) -> Any:
-    """Operand number `position` as `lanes`: a scalar is cast and repeated."""
-    if isinstance(site.operands[position], Lanes):
-        return value
-    item = site.context.cast(site.builder, value, site.operands[position], lanes.dtype)
-    empty = ir.Constant(site.context.get_value_type(lanes), None)
-    first = site.builder.insert_element(empty, item, _INT(0))
-    return _shuffle(site, first, empty, [0] * lanes.count)
-
-
-def _lanes_among(*operands: Any) -> Any:
-    return next((operand for operand in operands if isinstance(operand, Lanes)), None)
-
-
-def _define(operations: list[Any], integer: str, real: str = "", comparison: str = "") -> None:
-    def typer(left: Any, right: Any) -> Lanes | None:
-        lanes: Lanes | None = _lanes_among(left, right)
-        return Lanes(types.boolean, lanes.count) if lanes and comparison else lanes
-
-    def emit(site: Site, left: Any, right: Any) -> Any:
-        lanes = _lanes_among(*site.operands)
-        instruction = getattr(site.builder, real if lanes.dtype in types.real_domain else integer)
-        pair = _as_lanes(site, 0, left, lanes), _as_lanes(site, 1, right, lanes)
-        return instruction(comparison, *pair) if comparison else instruction(*pair)
-
-    for operation in operations:
-        type_callable(operation)(lambda _: typer)
-        implement(operation, emit, Lanes, Lanes)
-        implement(operation, emit, Lanes, types.Number)
-        implement(operation, emit, types.Number, Lanes)
-
-
-_define([operator.add, operator.iadd], "add", "fadd")
-_define([operator.sub, operator.isub], "sub", "fsub")
-_define([operator.mul, operator.imul], "mul", "fmul")
-_define([operator.truediv], "", "fdiv")
-_define([operator.and_, operator.iand], "and_")
-_define([operator.or_, operator.ior], "or_")
-_define([operator.xor, operator.ixor], "xor")
-_define([operator.lshift], "shl")
-_define([operator.rshift], "lshr")
-for _operation, _sign in (operator.eq, "=="), (operator.gt, ">"), (operator.ge, ">="):
-    _define([_operation], "icmp_signed", "fcmp_ordered", _sign)  # Bytes too compare as signed.
-
-
-def _absolute(site: Site, lanes: Any) -> Any:
-    kind = site.result
-    return site.call(f"llvm.fabs.v{kind.count}f{kind.dtype.bitwidth}", lanes.type, lanes)
-
-
-type_callable(abs)(lambda _: lambda lanes: _lanes_among(lanes))
-implement(abs, _absolute, Lanes)
-
-
-@primitive(lambda span, start, count: _sized(span.dtype, count))
-def load(site: Site, span: Any, start: Any, count: Any) -> Any:
+@primitive
+def load(span: Any, start: int, count: int) -> Any:
     """`span[start : start + count]` as lanes; `count` is a constant."""
-    address = site.element(span, start, site.result.count)
-    vector = site.context.get_value_type(site.result)
-    return site.builder.load(site.builder.bitcast(address, vector.as_pointer()), align=1)
 
 
-@primitive(lambda span, start, lanes: types.none if span.dtype == lanes.dtype else None)
-def store(site: Site, span: Any, start: Any, lanes: Any) -> None:
-    address = site.element(span, start, lanes.type.count)
-    site.builder.store(lanes, site.builder.bitcast(address, lanes.type.as_pointer()), align=1)
+@primitive
+def store(span: Any, start: int, lanes: Any) -> None:
+    """Write lanes of the span's type from `span[start]` on."""
 
 
-@primitive(lambda span, value, count: _sized(span.dtype, count))
-def repeat(site: Site, span: Any, value: Any, count: Any) -> Any:
+@primitive
+def repeat(span: Any, value: float, count: int) -> Any:
     """`count` lanes that hold `value` in the span's type."""
-    return _as_lanes(site, 1, value, site.result)
 
 
-@primitive(lambda mask, chosen, other: _lanes_among(chosen, other))
-def where(site: Site, mask: Any, chosen: Any, other: Any) -> Any:
-    pair = _as_lanes(site, 1, chosen, site.result), _as_lanes(site, 2, other, site.result)
-    return site.builder.select(mask, *pair)
+@primitive
+def where(mask: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the true lanes and `other` in the rest; one of them may be a scalar."""
 
 
-@primitive(lambda lanes, span: Lanes(span.dtype, lanes.count))
-def convert(site: Site, lanes: Any, span: Any) -> Any:
+@primitive
+def convert(lanes: Any, span: Any) -> Any:
     """Integer lanes in the span's floating-point type."""
-    builder, vector = site.builder, site.context.get_value_type(site.result)
-    if site.operands[0].dtype.bitwidth < 64:
-        return builder.sitofp(lanes, vector)
-
-    def constant(kind: Any, value: Any) -> Any:
-        return ir.Constant(kind, [value] * kind.count)
-
-    # Before AVX-512 there is no such instruction. Each half is laid into the mantissa of a power
-    # of two, whose exact removal leaves one rounding, as the instruction would have.
-    low = builder.and_(lanes, constant(lanes.type, 2**32 - 1))
-    low = builder.or_(low, constant(lanes.type, 0x4330000000000000))
-    high = builder.lshr(lanes, constant(lanes.type, 32))
-    high = builder.xor(high, constant(lanes.type, 0x4530000080000000))
-    high = builder.fsub(
-        builder.bitcast(high, vector), constant(vector, 2.0**84 + 2.0**63 + 2.0**52)
-    )
-    return builder.fadd(high, builder.bitcast(low, vector))
 
 
-@primitive(lambda lanes: Lanes(types.int64, lanes.count))
-def bits(site: Site, lanes: Any) -> Any:
+@primitive
+def bits(lanes: Any) -> Any:
     """The bit patterns of float64 lanes."""
-    return site.builder.bitcast(lanes, site.context.get_value_type(site.result))
 
 
-@primitive(lambda lanes, step, first: _every_type(lanes, step, first))
-def every(site: Site, lanes: Any, step: Any, first: Any) -> Any:
+@primitive
+def every(lanes: Any, step: int, first: int) -> Any:
     """`lanes[first::step]`, for constant `step` and `first`."""
-    step, first = (operand.literal_value for operand in site.operands[1:])
-    return _shuffle(site, lanes, lanes, list(range(first % step, lanes.type.count, step)))
 
 
-def _every_type(lanes: Lanes, step: Any, first: Any) -> Lanes | None:
-    known = isinstance(step, types.IntegerLiteral) and isinstance(first, types.IntegerLiteral)
-    return Lanes(lanes.dtype, lanes.count // step.literal_value) if known else None
-
-
-@primitive(lambda span, indices, start, count: _sized(span.dtype, count))
-def gather(site: Site, span: Any, indices: Any, start: Any, count: Any) -> Any:
+@primitive
+def gather(span: Any, indices: Any, start: int, count: int) -> Any:
     """`span[indices[start : start + count]]` for a span of unsigned indices."""
-    builder, result = site.builder, ir.Constant(site.context.get_value_type(site.result), None)
-    first = site._replace(operands=site.operands[1:]).element(indices, start, site.result.count)
-    for lane in map(_INT, range(site.result.count)):
-        index = builder.zext(builder.load(builder.gep(first, [lane])), ir.IntType(64))
-        result = builder.insert_element(result, builder.load(site.element(span, index)), lane)
-    return result
 
 
-@primitive(lambda table, picks: Lanes(table.dtype, picks.count))
-def look_up(site: Site, table: Any, picks: Any) -> Any:
+@primitive
+def look_up(table: Any, picks: Any) -> Any:
     """`table[picks]`, for 16 bytes and up to 32 picks. LLVM makes one instruction of it."""
-    builder, result = site.builder, ir.Constant(picks.type, None)
-    for lane in map(_INT, range(picks.type.count)):
-        byte = builder.extract_element(table, builder.extract_element(picks, lane))
-        result = builder.insert_element(result, byte, lane)
-    return result
 
 
-@primitive(lambda lanes, picks: lanes)
-def permute_bytes(site: Site, lanes: Any, picks: Any) -> Any:
+@primitive
+def permute_bytes(lanes: Any, picks: Any) -> Any:
     """The lanes with their bytes in the order `picks`."""
-    source = site.builder.bitcast(lanes, picks.type)
-    return site.builder.bitcast(look_up(site, source, picks), lanes.type)
 
 
-@primitive(lambda mask: types.int64)
-def mask_bits(site: Site, mask: Any) -> Any:
+@primitive
+def mask_bits(mask: Any) -> Any:
     """An integer whose bit k says whether lane k is true."""
-    packed = site.builder.bitcast(mask, ir.IntType(mask.type.count))
-    return site.builder.zext(packed, ir.IntType(64))
 
 
-def _fold(site: Site, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
-    """Combine groups of four lanes, which are whole registers, and then within the group."""
-    for width in 4, 2, 1:
-        starts = range(0, lanes.type.count, width)
-        groups = (_shuffle(site, lanes, lanes, list(range(at, at + width))) for at in starts)
-        lanes = functools.reduce(combine, list(groups))
-    return site.builder.extract_element(lanes, _INT(0))
+@primitive
+def total(lanes: Any) -> Any:
+    """The sum of the lanes."""
 
 
-@primitive(lambda lanes: lanes.dtype)
-def total(site: Site, lanes: Any) -> Any:
-    real = site.result in types.real_domain
-    return _fold(site, lanes, site.builder.fadd if real else site.builder.add)
-
-
-@primitive(lambda lanes: lanes.dtype)
-def largest(site: Site, lanes: Any) -> Any:
+@primitive
+def largest(lanes: Any) -> Any:
     """The largest of real lanes."""
-    builder = site.builder
-    return _fold(site, lanes, lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

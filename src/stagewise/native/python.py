@@ -5,42 +5,36 @@ A call that fails gives 0 and leaves its exception set, to be raised when the en
 
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-
-from stagewise.native.primitive import Site, primitive
-from stagewise.native.span import WORD
+from stagewise.native.jit import primitive
 
 TYPE_OFFSET = object.__basicsize__ - 8  # Where an object holds the address of its type.
 
 
-@primitive(lambda container, key: types.int64)
-def get_item(site: Site, container: Any, key: Any) -> Any:
+@primitive
+def get_item(container: int, key: int) -> Any:
     """`container[key]`, which the caller must `let_go`."""
-    return site.call("PyObject_GetItem", WORD, container, key)
 
 
-@primitive(lambda value: types.none)
-def let_go(site: Site, value: Any) -> None:
-    site.call("Py_DecRef", ir.VoidType(), value)
+@primitive
+def let_go(value: int) -> None:
+    """Drop a reference."""
 
 
-@primitive(lambda value: types.float64)
-def from_float(site: Site, value: Any) -> Any:
-    return site.call("PyFloat_AsDouble", ir.DoubleType(), value)
+@primitive
+def from_float(value: int) -> Any:
+    """The number in a float."""
 
 
-@primitive(lambda value: types.float64)
-def from_int(site: Site, value: Any) -> Any:
-    """Gives -1 if it fails."""
-    return site.call("PyLong_AsDouble", ir.DoubleType(), value)
+@primitive
+def from_int(value: int) -> Any:
+    """The number in an int, as a float64. Gives -1 if it fails."""
 
 
-@primitive(lambda value: types.int64)
-def bytes_address(site: Site, value: Any) -> Any:
-    return site.call("PyBytes_AsString", WORD, value)
+@primitive
+def bytes_address(value: int) -> Any:
+    """Where the contents of a bytes object start."""
 
 
-@primitive(lambda: types.int64)
-def has_failed(site: Site) -> Any:
-    return site.call("PyErr_Occurred", WORD)
+@primitive
+def has_failed() -> Any:
+    """Not zero if an exception is set."""

@@ -8,7 +8,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
-from stagewise.native.span import locate
+from stagewise.native.compiler.span import locate
+
+Emit = Callable[..., Any]
 
 
 class Site(NamedTuple):
@@ -31,18 +33,18 @@ class Site(NamedTuple):
         return self.builder.call(function, args)
 
 
-def primitive(typer: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Make `emit(site, *values)` callable in kernels; `typer` gives its result's type."""
+def emits(primitive: Any, typer: Callable[..., Any]) -> Callable[[Emit], Emit]:
+    """Have `emit(site, *values)` generate a primitive; `typer` gives its result's type."""
 
-    def define(emit: Callable[..., Any]) -> Callable[..., Any]:
-        type_callable(emit)(lambda _: typer)
-        implement(emit, emit, types.VarArg(types.Any))
+    def define(emit: Emit) -> Emit:
+        type_callable(primitive)(lambda _: typer)
+        implement(primitive, emit, types.VarArg(types.Any))
         return emit
 
     return define
 
 
-def implement(operation: Any, emit: Callable[..., Any], *operands: Any) -> None:
+def implement(operation: Any, emit: Emit, *operands: Any) -> None:
     """Have `emit` generate `operation` for operands of the given types."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
