@@ -41,11 +41,7 @@ class Freedom:
     def may_combine_columns(self) -> bool:
         """Whoever limits interactions, by name or by tiny trees, must get none by the back door."""
         is_tiny = min(self.given.get("max_depth", 3), self.given.get("max_leaves", 4) - 1) < 3
-        return not (is_tiny or self.limits_interactions)
-
-    @property
-    def limits_interactions(self) -> bool:
-        return len(self.given.get("interactions", ())) > 0
+        return not (is_tiny or "interactions" in self.given)
 
 
 class Plan:
@@ -107,7 +103,7 @@ class Plan:
         if depth or leaves:
             open_ones |= {"max_depth": depth, "max_leaves": leaves}
         is_large = min(depth or 64, int(leaves or 1 << 64).bit_length() - 1) > _DEEPEST_SYMMETRIC
-        if self._freedom.limits_interactions or ((depth or leaves) and is_large):
+        if "interactions" in given or ((depth or leaves) and is_large):
             open_ones["growth"] = open_ones["growth"].replace("symmetric", "depthwise")
         open_ones["learning_rate"] = round(member.learning_rate, 3)
         # Members whose bins differ have their steps in different places, so the blend is smoother.

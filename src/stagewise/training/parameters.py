@@ -92,6 +92,8 @@ def given(parameters: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in chosen.items():
         if name in _RULES and not _RULES[name][1](value):
             raise ValueError(f"{name} must be {_RULES[name][0]}, not {value!r}")
+    if not len(chosen.get("interactions", [])):  # An empty list constrains nothing.
+        chosen.pop("interactions", None)
     return chosen
 
 
