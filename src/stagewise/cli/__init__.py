@@ -76,7 +76,7 @@ def _explain(error: Exception) -> str:
 
 
 class _WithoutPandas:
-    """Arrow imports pandas wherever it is installed, which serving would wait for in vain."""
+    """Arrow imports pandas wherever it is installed, which a command would wait for in vain."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if name == "pandas":
@@ -89,7 +89,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    if sys.argv[1:2] in (["predict"], ["evaluate"], ["certify"]):
+    if not any(argument.startswith("--scheduler") for argument in sys.argv):  # Dask needs it.
         sys.meta_path.insert(0, _WithoutPandas())
     # Imports make many lasting objects, which the collector would walk often, and again at exit.
     gc.set_threshold(100_000)

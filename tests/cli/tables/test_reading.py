@@ -258,6 +258,20 @@ def test_a_late_cell_decides_the_whole_column(column):
         column(["1"] * 3000 + ["one"])
 
 
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("last", ["z", '"z"'])
+def test_rows_keep_their_order_across_memory_disk_and_threads(read, monkeypatch, capsys, last):
+    monkeypatch.setattr("stagewise.cli.tables.threads._WORTH_SHARING", 1)
+    monkeypatch.setattr("stagewise.cli.tables.splitting._PIECE", 1000)
+    days = [dt.datetime(2000, 1, 13) + dt.timedelta(day) for day in range(3500)]
+    rows = "".join(f"{n}.5,{day:%d/%m/%Y},{day:%m/%d/%Y},a\n" for n, day in enumerate(days))
+    found = read(f"n,one,other,t\n,,,\n{rows}-,,,{last}\n")
+    assert found["n"] == [*(n + 0.5 for n in range(3500)), None]
+    assert found["one"] == found["other"] == [*days, None]
+    assert found["t"] == ["a"] * 3500 + ["z"]
+    assert capsys.readouterr().err == "Note: Passed over 1 empty row.\n"
+
+
 def test_dirty_values_never_make_a_category_silently(column, capsys):
     numbers = list(range(20))
     with pytest.raises(ValueError, match=r"'about 5' in column 'x', data row 21.*--missing"):

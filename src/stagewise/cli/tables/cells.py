@@ -1,64 +1,35 @@
-"""A delimited file's cells as text, kept on disk in batches that can be read again."""
+"""A delimited file's cells as text, in batches that can be read again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stagewise.cli.tables.columns import batch_rows
-from stagewise.cli.tables.layout import LONGEST_LINE, Layout
+from stagewise.cli.tables.characters import may_hold
+from stagewise.cli.tables.layout import Layout
+from stagewise.cli.tables.splitting import NotPlain, split_plain, split_strictly
 from stagewise.cli.terminal import note
 from stagewise.wording import counted
 
-_TEXT_GAPS = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", r"\N")
-# These could be a category's name, so they are gaps only among numbers and dates.
-_VALUE_GAPS = (
-    *("na", "n/a", "n.a.", "nan", "NaT", "null", "none", ".", "-", "--", "–", "—"),
-    *("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"),
-)
+BATCHES_IN_MEMORY = 2  # The others are kept on disk.
 _TOTAL = r"(?i)^\s*(grand )?(totals?|sum|average|mean):?\s*$"
 
 
-class Gaps:
-    """Trims cells, and makes null the ones that stand for a missing value."""
-
-    def __init__(self, declared: Sequence[str]) -> None:
-        in_text = [*_TEXT_GAPS, *map(str.strip, declared)]
-        in_values = [case(gap) for gap in _VALUE_GAPS for case in (str, str.upper, str.title)]
-        self._in_text = pa.array(in_text)
-        self._in_values = pa.array(in_text + in_values)
-
-    def text(self, cells: pa.Array) -> pa.Array:
-        return _clean(cells, self._in_text)
-
-    def values(self, cells: pa.Array) -> pa.Array:
-        return _clean(cells, self._in_values)
-
-
-def _clean(cells: pa.Array, gaps: pa.Array) -> pa.Array:
-    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
-        cells = pc.ascii_trim_whitespace(cells)
-    else:
-        cells = pc.utf8_normalize(pc.replace_substring(cells, "\u00a0", " "), "NFC")
-        cells = pc.utf8_trim_whitespace(cells)
-    is_gap = pc.is_in(cells, gaps)
-    return pc.if_else(is_gap, None, cells) if is_gap.true_count else cells
-
-
 class Cells:
-    def __init__(self, database: duckdb.DuckDBPyConnection, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, layout: Layout) -> None:
         self._store = path.with_suffix(".arrow")
-        self.n_rows = 0
-        self._load(database, path, layout)
-        _refuse_broken_lines(database, layout)
+        try:
+            self._load(split_plain(path, layout), layout)
+        except NotPlain:
+            self._load(split_strictly(path, layout), layout)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Give at least one batch."""
         with pa.OSFile(str(self._store)) as file, pa.ipc.open_stream(file) as reader:
             start = 0
-            for batch in reader:
+            for batch in chain(self._first, reader):
                 if start < self.n_rows:
                     yield batch.slice(0, self.n_rows - start)
                 start += len(batch)
@@ -68,31 +39,19 @@ class Cells:
     def is_blank(self, place: int) -> bool:
         return not any(_is_filled(batch.column(place)).true_count for batch in self.batches())
 
-    def _load(self, database: duckdb.DuckDBPyConnection, path: Path, layout: Layout) -> None:
-        reader = database.sql(
-            f"""FROM read_csv(
-                    ?, delim = ?, escape = ?, skip = ?, columns = ?, quote = '"', new_line = '\\n',
-                    auto_detect = false, header = false, hive_partitioning = false,
-                    max_line_size = {LONGEST_LINE}, buffer_size = {2 * LONGEST_LINE},
-                    store_rejects = true, rejects_limit = 100)""",
-            params=[
-                str(path),
-                layout.separator,
-                layout.escape,
-                layout.rows_above_data,
-                {f"c{place}": "VARCHAR" for place in range(layout.width)},
-            ],
-        ).to_arrow_reader(batch_rows(layout.width))
-        n_empty, last_row, doubt = 0, [], None
-        with pa.ipc.new_stream(str(self._store), reader.schema) as writer:
-            for batch in reader:
+    def _load(self, batches: Iterator[pa.RecordBatch], layout: Layout) -> None:
+        self._first: list[pa.RecordBatch] = []
+        self.n_rows, n_empty, last_row, doubt = 0, 0, [], None
+        with pa.ipc.new_stream(str(self._store), layout.schema) as writer:
+            for batch in batches:
                 doubt = doubt or _swallowed_rows(batch, layout, self.n_rows + n_empty)
                 # In a file of one column, an empty line is the only way to write a gap.
                 kept = _without_empty_rows(batch) if layout.width > 1 else batch
                 n_empty += len(batch) - len(kept)
                 self.n_rows += len(kept)
                 if len(kept):
-                    writer.write_batch(kept)
+                    has_room = len(self._first) < BATCHES_IN_MEMORY
+                    (self._first.append if has_room else writer.write_batch)(kept)
                     last_row = [column[-1].as_py() for column in kept.columns]
         if doubt:
             note(doubt)
@@ -117,7 +76,7 @@ def _is_filled(cells: pa.Array) -> pa.Array:
 
 
 def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    filled = _is_filled(batch.column(0))
+    filled = False
     for column in batch.columns:
         filled = pc.or_(filled, _is_filled(column))
         if not filled.false_count:
@@ -128,8 +87,7 @@ def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
 def _swallowed_rows(batch: pa.RecordBatch, layout: Layout, start: int) -> str | None:
     """Two stray quotes make one valid cell of all the rows between them."""
     for column in batch.columns:
-        text = column.buffers()[2]
-        if text is None or b"\n" not in text.to_pybytes():  # Far quicker than a search by cell.
+        if not may_hold(column, "\n"):
             continue
         breaks = pc.count_substring(column, "\n")
         expected = pc.multiply(breaks, layout.width - 1)
@@ -141,17 +99,3 @@ def _swallowed_rows(batch: pa.RecordBatch, layout: Layout, start: int) -> str | 
                 "lines that look like rows. They are read as one; remove the quote if it is stray."
             )
     return None
-
-
-def _refuse_broken_lines(database: duckdb.DuckDBPyConnection, layout: Layout) -> None:
-    query = "SELECT line, error_type, csv_line FROM reject_errors ORDER BY line LIMIT 1"
-    for line, fault, text in database.execute(query).fetchall():
-        cause = {
-            "MISSING COLUMNS": f"has fewer fields than the table's {layout.width}",
-            "TOO MANY COLUMNS": f"has more fields than the table's {layout.width}",
-            "UNQUOTED VALUE": "has a quote out of place",
-        }.get(fault, f"cannot be read ({fault.lower()})")
-        raise ValueError(
-            f"Line {line} {cause}: {text.strip()[:60]!r}; repair or remove it, or give "
-            f"--separator if the separator is not {layout.separator!r}."
-        )

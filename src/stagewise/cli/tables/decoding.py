@@ -19,7 +19,8 @@ from stagewise.cli.options import FileOptions
 from stagewise.cli.terminal import listed, note
 
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_CHUNK = 1 << 22
+_SAMPLE = 1 << 22
+_CHUNK = 1 << 16  # Stays in the processor's cache from one step to the next.
 _LINE_OF_SPACES = re.compile(r"\n +(?=\n|\Z)")
 
 
@@ -33,7 +34,7 @@ def copy_as_text(path: Path, copy: Path, options: FileOptions) -> None:
         ):
             while chunk := text.read(_CHUNK):
                 lines = (chunk + text.readline()).removeprefix("\ufeff").replace("\0", "")
-                file.write(_LINE_OF_SPACES.sub("\n", "\n" + lines)[1:])
+                file.write(_LINE_OF_SPACES.sub("\n", "\n" + lines)[1:] if " " in lines else lines)
     except UnicodeError as error:
         raise ValueError(
             f"The file is not {encoding} throughout; name its encoding with --encoding."
@@ -48,8 +49,8 @@ def copy_as_text(path: Path, copy: Path, options: FileOptions) -> None:
 
 def _detect_encoding(path: Path) -> str:
     with _open_bytes(path) as file:
-        start = file.read(_CHUNK)
-    if len(start) == _CHUNK:
+        start = file.read(_SAMPLE)
+    if len(start) == _SAMPLE:
         start = start.rpartition(b"\n")[0] or start  # Half a character would mislead.
     matches = charset_normalizer.from_bytes(start, threshold=1, preemptive_behaviour=False)
     # The ranking is made for prose, and can put a rarer encoding first in a table of numbers.

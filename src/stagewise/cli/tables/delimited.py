@@ -9,7 +9,6 @@ import pyarrow as pa
 from stagewise.cli.options import FileOptions
 from stagewise.cli.tables.cells import Cells
 from stagewise.cli.tables.columns import Request, positions
-from stagewise.cli.tables.database import connect
 from stagewise.cli.tables.decoding import WORKBOOK_SUFFIXES, copy_as_text, copy_sheet
 from stagewise.cli.tables.layout import find_layout
 from stagewise.cli.tables.parsing import Parser
@@ -32,9 +31,8 @@ class DelimitedSource:
         else:
             copy_as_text(path, copy, options)
 
-        with connect() as database:
-            layout = find_layout(database, copy, options, expected)
-            self._cells = Cells(database, copy, layout)
+        layout = find_layout(copy, options, expected)
+        self._cells = Cells(copy, layout)
         copy.unlink()
         self._parser = Parser(options, layout.separator, conventions or {})
 
@@ -48,8 +46,5 @@ class DelimitedSource:
 
     def read(self, requests: Sequence[Request]) -> Iterator[pa.Table]:
         places = [self._places[at] for at in positions(self.names, requests)]
-        readers = self._parser.readers(self._cells, places, requests)
-        names = [request.column for request in requests]
-        for batch in self._cells.batches():
-            columns = [read(batch.column(at)) for at, read in zip(places, readers, strict=True)]
-            yield pa.table(columns, names=names)
+        for columns in self._parser.read(self._cells, places, requests):
+            yield pa.table(columns, names=[request.column for request in requests])

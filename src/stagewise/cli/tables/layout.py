@@ -9,16 +9,17 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import duckdb
+import pyarrow as pa
 
 from stagewise.cli.options import FileOptions
 from stagewise.cli.tables.columns import name_key
+from stagewise.cli.tables.database import connect, sniff
 from stagewise.cli.terminal import note
 from stagewise.wording import counted
 
 LONGEST_LINE = 1 << 24
 _TOP_ROWS = 100
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?", re.IGNORECASE)
 
 Rows = list[list[str]]
@@ -27,30 +28,23 @@ Rows = list[list[str]]
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    escape: str
+    skip_rows: int
+    """Those that the user asked to pass over."""
     rows_above_data: int
     header: list[str] | None
     width: int
 
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(f"c{place}", pa.string()) for place in range(self.width)])
 
-def find_layout(
-    database: duckdb.DuckDBPyConnection, path: Path, options: FileOptions, expected: Sequence[str]
-) -> Layout:
+
+def find_layout(path: Path, options: FileOptions, expected: Sequence[str]) -> Layout:
     # A name that is a number would also match a row of data.
     keys = {name_key(name) for name in expected if not _NUMBER.fullmatch(name)}
-    sniffed, escape = _sniff(database, path, options.skip_rows)
-    # Titles and ragged lines mislead the sniffer, so a separator that reveals the expected
-    # names, or that divides more rows alike, is believed before it.
-    candidates = [_given_separator(options.separator)] if options.separator else _SEPARATORS
+    candidates = [_given_separator(options.separator)] if options.separator else SEPARATORS
     tops = {each: _top_rows(path, each, options.skip_rows) for each in candidates}
-    separator = max(
-        tops,
-        key=lambda each: (
-            max((_count_matches(row, keys) for row in tops[each]), default=0),
-            _rows_of_one_width(tops[each]),
-            each == sniffed,
-        ),
-    )
+    separator = _likeliest_separator(tops, keys, path, options.skip_rows)
     rows = tops[separator]
     start = _first_row_of_table(rows, keys if options.header is not False else set())
     if titles := [row for row in rows[:start] if any(row)]:
@@ -62,20 +56,25 @@ def find_layout(
     if has_header is None:
         has_header = _count_matches(top, keys) > 0 or not any(map(_NUMBER.fullmatch, top))
     above_data = options.skip_rows + start + has_header
-    return Layout(separator, escape, above_data, top if has_header else None, len(top))
+    return Layout(separator, options.skip_rows, above_data, top if has_header else None, len(top))
 
 
-def _sniff(database: duckdb.DuckDBPyConnection, path: Path, skip_rows: int) -> tuple[str, str]:
-    """Give DuckDB's view of the separator and of how a quote inside quotes is written."""
-    try:
-        [(separator, escape)] = database.execute(
-            """SELECT Delimiter, Escape FROM sniff_csv(?, skip = ?, quote = '"', comment = '',
-               all_varchar = true, ignore_errors = true, sample_size = 2048)""",
-            [str(path), skip_rows],
-        ).fetchall()
-    except duckdb.InvalidInputException:
-        return ",", '"'  # The read itself will name the line at fault.
-    return separator, escape if escape == "\\" else '"'
+def _likeliest_separator(tops: dict[str, Rows], keys: set[str], path: Path, skip_rows: int) -> str:
+    # Titles and ragged lines mislead the sniffer, so a separator that reveals the expected
+    # names, or that divides more rows alike, is believed before it.
+    merits = {
+        each: (
+            max((_count_matches(row, keys) for row in rows), default=0),
+            _rows_of_one_width(rows),
+        )
+        for each, rows in tops.items()
+    }
+    best = [each for each, merit in merits.items() if merit == max(merits.values())]
+    if len(best) == 1:
+        return best[0]
+    with connect() as database:
+        sniffed = sniff(database, path, skip_rows).separator
+    return sniffed if sniffed in best else best[0]
 
 
 def _given_separator(text: str) -> str:

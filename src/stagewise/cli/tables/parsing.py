@@ -1,17 +1,23 @@
 """Choose how to read each column of text, or refuse one that is dirty or ambiguous."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, repeat
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from stagewise.cli.options import DecimalMark, FileOptions
-from stagewise.cli.tables.cells import Cells, Gaps
+from stagewise.cli.tables.cells import BATCHES_IN_MEMORY, Cells
 from stagewise.cli.tables.columns import Kind, Request
-from stagewise.cli.tables.spellings import RIVALS, SPELLINGS, Reader, Spelling
+from stagewise.cli.tables.spellings import RIVALS, SPELLINGS, Spelling
+from stagewise.cli.tables.strips import Gaps, Strip
 from stagewise.cli.tables.survey import Cell, Misfit, Survey
+from stagewise.cli.tables.threads import map_in_threads
 from stagewise.cli.terminal import note
 
+Batch = tuple[int, list[Strip]]  # The number of rows, and a strip for each request.
+Reader = Callable[[Strip], pa.Array]
 _NOUNS = {Kind.NUMBER: "a number", Kind.DATE: "a date", Kind.TIME: "a time of day"}
 
 
@@ -24,19 +30,31 @@ class Parser:
         self._shown: dict[str, set[str]] = {name: set() for name in RIVALS}
         self.conventions: dict[str, str] = {}
 
-    def readers(
+    def read(
         self, cells: Cells, places: Sequence[int], requests: Sequence[Request]
-    ) -> list[Reader]:
-        """Look at every row, so that a late cell cannot change the meaning of earlier ones."""
+    ) -> Iterator[list[pa.Array]]:
+        """Look at every row first, so that a late cell cannot change what earlier ones mean."""
+
+        def batches() -> Iterator[Batch]:
+            for batch in cells.batches():
+                yield len(batch), [Strip(batch.column(place), self._gaps) for place in places]
+
+        # These keep what the survey read. The others are read again.
+        first = list(islice(rest := batches(), BATCHES_IN_MEMORY))
+        readers = self._readers(chain(first, rest), requests)
+        for n_rows, strips in chain(first, islice(batches(), len(first), None)):
+            yield map_in_threads(n_rows, operator.call, readers, strips)
+
+    def _readers(self, batches: Iterable[Batch], requests: Sequence[Request]) -> list[Reader]:
         surveys = [Survey(_candidates(request.kind)) for request in requests]
         start = 0
-        for batch in cells.batches():
-            for place, request, survey in zip(places, requests, surveys, strict=True):
-                if survey.fitting:
-                    survey.add(self._gaps.values(batch.column(place)), start)
-                    if survey.misfit and request.kind is Kind.DETECT:
-                        _note_near_duplicates(request.column, self._gaps.text(batch.column(place)))
-            start += len(batch)
+        for n_rows, strips in batches:
+            undecided = [at for at, survey in enumerate(surveys) if survey.fitting]
+            map_in_threads(n_rows, Survey.add, surveys, strips, repeat(start))
+            for at in undecided:
+                if surveys[at].misfit and requests[at].kind is Kind.DETECT:
+                    _note_near_duplicates(requests[at].column, strips[at].text())
+            start += n_rows
 
         # A column that only one of two rivals can read speaks for the whole file.
         for survey in surveys:
@@ -50,23 +68,23 @@ class Parser:
     def _choose(self, request: Request, survey: Survey) -> Reader:
         name, kind = request.column, request.kind
         if kind is Kind.VERBATIM:
-            return lambda cells: cells
+            return lambda strip: strip.written
         if survey.misfit:
             _report_misfit(request, survey.misfit)
         if not survey.fitting or (kind not in _NOUNS and not survey.n_filled):
-            return self._gaps.text
+            return Strip.text
         if kind not in _NOUNS and survey.only_digits and survey.zero_padded:
             if kind is Kind.DETECT:
                 note(
                     f"Column {name!r} has leading zeros, as in {survey.zero_padded.text!r}, so it "
                     "is read as categories; --numeric reads it as numbers."
                 )
-            return self._gaps.text
+            return Strip.text
         if len(survey.currencies) > 1:
             signs = " and ".join(sorted(survey.currencies))
             raise ValueError(f"Column {name!r} mixes {signs}; convert it to one currency.")
         spelling = self._settle_rivals(name, survey)
-        return lambda cells: spelling.read(self._gaps.values(cells))
+        return lambda strip: strip.read(spelling)
 
     def _settle_rivals(self, name: str, survey: Survey) -> Spelling:
         best = survey.fitting[0]

@@ -1,6 +1,7 @@
 """The ways people write numbers and dates. Each gives null for text that it cannot read."""
 
 import functools
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stagewise.cli.options import DateOrder, DecimalMark
+from stagewise.cli.tables.characters import may_hold
 from stagewise.cli.tables.columns import Kind
 from stagewise.cli.tables.database import connect
 
@@ -25,7 +27,7 @@ class Spelling:
 
 
 def _only(cells: pa.Array, wanted: pa.Array) -> pa.Array:
-    return pc.if_else(wanted, cells, None)
+    return pc.if_else(wanted, cells, None) if wanted.true_count < len(cells) else cells
 
 
 def _shaped(cells: pa.Array, pattern: str) -> pa.Array:
@@ -45,9 +47,10 @@ def _booleans(cells: pa.Array) -> pa.Array:
 
 def _numbers(mark: str, thousands: str, cells: pa.Array) -> pa.Array:
     """Read thousands separators, currency and percent signs, and accountants' negatives."""
-    if not pc.any(pc.match_substring(cells, thousands)).as_py():
+    if not (may_hold(cells, thousands) and pc.any(pc.match_substring(cells, thousands)).as_py()):
         with suppress(pa.ArrowInvalid):
-            return pc.replace_substring(cells, mark, ".").cast(pa.float64())
+            pointed = cells if mark == "." else pc.replace_substring(cells, mark, ".")
+            return pointed.cast(pa.float64())
 
     is_full_width = pc.match_substring_regex(cells, "[０-９．，－]")
     text = pc.coalesce(pc.utf8_normalize(_only(cells, is_full_width), "NFKC"), cells)
@@ -74,15 +77,16 @@ def _by_sql(to: pa.DataType, *forms: tuple[str, str]) -> Reader:
         for pattern, sql in forms:
             shaped = _shaped(_only(cells, values.is_null()), pattern)
             if shaped.null_count < len(shaped):
-                rows = _calculator().from_arrow(pa.table({"cell": shaped}))
-                found = rows.project(sql).to_arrow_table().column(0).combine_chunks()
+                with _calculating:
+                    rows = _calculator().from_arrow(pa.table({"cell": shaped}))
+                    found = rows.project(sql).to_arrow_table().column(0).combine_chunks()
                 values = pc.coalesce(values, found.cast(to))
         return values
 
     return read
 
 
-_calculator = functools.cache(connect)
+_calculator, _calculating = functools.cache(connect), threading.Lock()
 
 
 def _formats(days: Iterable[str]) -> str:
@@ -114,6 +118,8 @@ def _plainly(read: Reader) -> Reader:
 
 _ISO_DAY = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _CLOCK = r"([01]?\d|2[0-3]):\d\d(:\d\d(\.\d+)?)?"
+_STRICTLY_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
 _YEAR = r"(\d\d|\d{4})(,? .*)?"
 _ORNAMENTS = [
     (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
@@ -145,15 +151,27 @@ def _dates(first: str, second: str) -> Reader:
         ),
         (rf"\d\d\.\d\d\.{_YEAR}|\d\d?\.\d\d?\.\d{{4}}( .*)?", _formats(["%d.%m.YEAR"])),
         (
-            rf"(\d\d?[ -][A-Za-z]{{3,9}}[ -]|[A-Za-z]{{3,9}} \d\d?,? ){_YEAR}",
+            rf"(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? ){_YEAR}",
             _formats(_NAMED_MONTHS),
         ),
         (
-            r"(19|20)\d\d-\d\d|[A-Za-z]{3,9} \d{4}",
+            rf"(19|20)\d\d-\d\d|{_MONTH} \d{{4}}",
             "try_strptime(cell, ['%Y-%m', '%b %Y', '%B %Y'])",
         ),
     )
-    return _plainly(read)
+    return _iso_first(_plainly(read))
+
+
+def _iso_first(read: Reader) -> Reader:
+    """Spare the commonest form of date the wait for DuckDB."""
+
+    def read_any(cells: pa.Array) -> pa.Array:
+        if _shaped(cells, _STRICTLY_ISO).null_count == cells.null_count:
+            with suppress(pa.ArrowInvalid):
+                return cells.cast(pa.timestamp("us"))
+        return read(cells)
+
+    return read_any
 
 
 _ZONED = (

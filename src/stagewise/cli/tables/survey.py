@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stagewise.cli.tables.columns import Kind
 from stagewise.cli.tables.spellings import COMMA, CURRENCY, INTEGER, POINT, RIVALS, Spelling
+from stagewise.cli.tables.strips import Strip
 
 _GLANCE = 64  # Most spellings fail on a column's first cells, which spares reading the rest.
 _SAMPLE = 20_000
@@ -50,8 +50,11 @@ class Survey:
         self.currencies: set[str] = set()
         self.n_filled = 0
 
-    def add(self, cells: pa.Array, start: int) -> None:
-        """Take in cleaned cells, the first of which is in row ``start``, counting from 0."""
+    def add(self, strip: Strip, start: int) -> None:
+        """Take in cells, the first of which is in row ``start``, counting from 0."""
+        if not self.fitting:
+            return
+        cells = strip.cleaned()
         if cells.null_count == len(cells):
             return
         candidates = self.fitting
@@ -61,14 +64,14 @@ class Survey:
             if INTEGER in values and spelling in (POINT, COMMA):
                 values[spelling] = values[INTEGER]
                 continue
-            if spelling.kind is not Kind.NUMBER and (POINT in values or COMMA in values):
-                break  # No number is also a date, and ruling dates out is slow in a wide file.
+            if spelling is not COMMA and (POINT in values or COMMA in values):
+                break  # No number is also a date or a boolean, and ruling those out is slow.
             unread = spelling.read(glance).is_null()
             if unread.true_count:
                 rows = pc.indices_nonzero(cells.is_valid())
                 row = rows[pc.index(unread, True).as_py()].as_py()
                 self.failures[spelling] = Cell(start + row + 1, cells[row].as_py())
-            elif failure := _first_unread(cells, read := spelling.read(cells), start):
+            elif failure := _first_unread(cells, read := strip.read(spelling), start):
                 self.failures[spelling] = failure
             else:
                 values[spelling] = read
@@ -81,7 +84,7 @@ class Survey:
         for one, other in RIVALS.values():
             if one in values and other in values and not self.disagreement:
                 self.disagreement = _first(cells, pc.not_equal(values[one], values[other]), start)
-        self.only_digits = self.only_digits and not pc.ascii_is_decimal(cells).false_count
+        self.only_digits = self.only_digits and _are_digits(glance) and _are_digits(cells)
         if self.only_digits and not self.zero_padded:
             padded = pc.and_(pc.starts_with(cells, "0"), pc.not_equal(cells, "0"))
             self.zero_padded = _first(cells, padded, start)
@@ -106,6 +109,10 @@ class Survey:
             resembles_values=max(share, alike / len(sample)) >= 0.5
             or n_values > max(_FEW, n_words),
         )
+
+
+def _are_digits(cells: pa.Array) -> bool:
+    return not pc.ascii_is_decimal(cells).false_count
 
 
 def _first_unread(cells: pa.Array, values: pa.Array, start: int) -> Cell | None:

@@ -10,9 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from stagewise.cli.tables.threads import map_in_threads
 from stagewise.files import atomic_write
 
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", "": ","}
+_ROWS_AT_ONCE = 1 << 13
 _FORMULA = r"^[\s]*[=+@-]|^[\t\r]"
 _NUMBER = r"^ *[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)? *$"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
@@ -64,9 +66,14 @@ def _write_rows(columns: list[pa.Array], file: IO[bytes], separator: str) -> Non
     options = pyarrow.csv.WriteOptions(
         include_header=False, delimiter=separator, quoting_style=style
     )
-    buffer = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(pa.table(columns, names=[""] * len(columns)), buffer, options)
-    file.write(buffer.getvalue())
+    table = pa.table(columns, names=[""] * len(columns))
+
+    def as_text(start: int) -> pa.Buffer:
+        buffer = pa.BufferOutputStream()
+        pyarrow.csv.write_csv(table.slice(start, _ROWS_AT_ONCE), buffer, options)
+        return buffer.getvalue()
+
+    file.writelines(map_in_threads(len(table), as_text, range(0, len(table), _ROWS_AT_ONCE)))
 
 
 def _defuse(text: pa.Array, on_terminal: bool) -> pa.Array:

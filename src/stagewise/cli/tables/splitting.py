@@ -1,0 +1,84 @@
+"""Split UTF-8 text into batches of cells. An empty cell is null."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+from stagewise.cli.tables.columns import batch_rows
+from stagewise.cli.tables.database import connect, sniff
+from stagewise.cli.tables.layout import LONGEST_LINE, SEPARATORS, Layout
+
+_PIECE = 1 << 22
+_BLOCK = 1 << 19  # What one thread takes of a piece at a time.
+
+
+class NotPlain(Exception):
+    """The file has a quote, an unusual separator or a fault."""
+
+
+def split_plain(path: Path, layout: Layout) -> Iterator[pa.RecordBatch]:
+    """Arrow is quick to start and to split, but would pass over a quote that is out of place."""
+    n_rows, waiting = batch_rows(layout.width), []
+    for table in _plain_pieces(path, layout):
+        waiting += table.to_batches()
+        while sum(map(len, waiting)) >= n_rows:
+            joined = pa.concat_batches(waiting)
+            yield joined[:n_rows]
+            waiting = [joined[n_rows:]]
+    if waiting:
+        yield pa.concat_batches(waiting)
+
+
+def _plain_pieces(path: Path, layout: Layout) -> Iterator[pa.Table]:
+    schema = layout.schema
+    rows = pyarrow.csv.ReadOptions(
+        column_names=schema.names, skip_rows=layout.rows_above_data, block_size=_BLOCK
+    )
+    cells = pyarrow.csv.ConvertOptions(
+        check_utf8=False, column_types=schema, null_values=[""], strings_can_be_null=True
+    )
+    with path.open("rb") as file:
+        while piece := file.read(_PIECE) + file.readline():
+            if b'"' in piece or layout.separator not in SEPARATORS:
+                raise NotPlain
+            lines = pyarrow.csv.ParseOptions(
+                delimiter=layout.separator, ignore_empty_lines=layout.width > 1
+            )
+            try:
+                yield pyarrow.csv.read_csv(pa.py_buffer(piece), rows, lines, cells)
+            except pa.ArrowInvalid as error:
+                raise NotPlain from error
+            rows.skip_rows = 0
+
+
+def split_strictly(path: Path, layout: Layout) -> Iterator[pa.RecordBatch]:
+    """DuckDB knows the ways of quoting, and which line is at fault."""
+    with connect() as database:
+        yield from database.sql(
+            f"""FROM read_csv(
+                    ?, delim = ?, escape = ?, skip = ?, columns = ?, quote = '"', new_line = '\\n',
+                    auto_detect = false, header = false, hive_partitioning = false,
+                    max_line_size = {LONGEST_LINE}, buffer_size = {2 * LONGEST_LINE},
+                    store_rejects = true, rejects_limit = 100)""",
+            params=[
+                str(path),
+                layout.separator,
+                sniff(database, path, layout.skip_rows).escape,
+                layout.rows_above_data,
+                dict.fromkeys(layout.schema.names, "VARCHAR"),
+            ],
+        ).to_arrow_reader(batch_rows(layout.width))
+        query = "SELECT line, error_type, csv_line FROM reject_errors ORDER BY line LIMIT 1"
+        rejects = database.execute(query).fetchall()
+    for line, fault, text in rejects:
+        cause = {
+            "MISSING COLUMNS": f"has fewer fields than the table's {layout.width}",
+            "TOO MANY COLUMNS": f"has more fields than the table's {layout.width}",
+            "UNQUOTED VALUE": "has a quote out of place",
+        }.get(fault, f"cannot be read ({fault.lower()})")
+        raise ValueError(
+            f"Line {line} {cause}: {text.strip()[:60]!r}; repair or remove it, or give "
+            f"--separator if the separator is not {layout.separator!r}."
+        )
