@@ -67,3 +67,11 @@ def test_categories_and_dates_count_by_their_values():
     np.testing.assert_array_equal(hashes(other), hashes(table))
     np.testing.assert_array_equal(hashes(pl.from_pandas(table)), hashes(table))
     assert not (hashes(table.assign(day=table["day"] + pd.Timedelta("1D"))) == hashes(table)).any()
+
+
+@pytest.mark.parametrize("width", [(), (2,)])
+def test_a_row_hashes_alike_among_few_rows_and_many(width):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(3000, 9)).astype(np.float32), rng.normal(size=(3000, *width))
+    hashes = hasher(X)
+    np.testing.assert_array_equal(hashes(X[:5], y[:5]), hashes(X, y)[:5])

@@ -1,7 +1,7 @@
 """A file of a JSON header and named arrays, under one checksum.
 
 It holds a signature line, the header as a line of JSON, each array's bytes in C order and padded to
-a multiple of eight, and the CRC-32 of all that. Arrays are neither copied nor parsed on the way.
+a multiple of eight, and the CRC-32 of all that. The arrays that are read are views of the bytes.
 """
 
 import json
@@ -37,11 +37,11 @@ def write_container(
     parts.insert(0, _SIGNATURE + json.dumps(header | {"arrays": listing}).encode() + b"\n")
     if sum(map(len, parts)) + _CHECKSUM_BYTES > MOST_BYTES:
         raise ValueError(f"the model is larger than the limit of {MOST_BYTES >> 30} GiB")
-    checksum = 0
-    for part in parts:
-        checksum = zlib.crc32(part, checksum)
+    content = bytearray().join([*parts, bytes(_CHECKSUM_BYTES)])  # One write is quicker than many.
+    checksum = zlib.crc32(memoryview(content)[:-_CHECKSUM_BYTES])
+    content[-_CHECKSUM_BYTES:] = checksum.to_bytes(_CHECKSUM_BYTES, "little")
     with atomic_write(path) as file:
-        file.writelines([*parts, checksum.to_bytes(_CHECKSUM_BYTES, "little")])
+        file.write(content)
 
 
 def read_container(file: BufferedReader) -> tuple[dict[str, Any], NDArray[np.uint8]]:
