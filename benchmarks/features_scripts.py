@@ -15,21 +15,16 @@ from benchmarks import startup
 from benchmarks.features_fitting import FAMILIES, ROWS
 from benchmarks.features_rows import SMALL, Contest, Entry, Feature, shape
 from benchmarks.features_serving import FILES, SCRATCH
-from benchmarks.libraries import LIBRARIES, OURS, THREADS, TREES
+from benchmarks.libraries import OURS, THREADS, TREES
 
 # The other peers take longer both to import and to work.
 RIVALS = OURS, "hessboost", "bonsai"
 READ = "import numpy as np, polars as pl\ntable = pl.read_csv({table!r})\n"
-FIT = """
-from {module} import {estimator}
-model = {estimator}(**{arguments!r}).fit(table.drop("y").to_numpy(), table["y"].to_numpy())
-model.{save}({model!r})
-"""
-SAVE = {"hessboost": "get_booster().save_model", "bonsai": "save"}
+COLUMNS = "X, y = table.drop('y').to_numpy(), table['y'].to_numpy()\n"
+SAVE = {"hessboost": "model.save_model({model!r})", "bonsai": "model.save({model!r})"}
 PREDICT = {
     "hessboost": "import hessboost\nshares = hessboost.Booster({model!r}).predict(X)",
-    "bonsai": "import bonsai\nmodel = bonsai.BonsaiClassifier.from_file({model!r})\n"
-    "shares = model.predict_proba(X)[:, 1]",
+    "bonsai": "import bonsai\nshares = bonsai.load({model!r}).predict(X)",
 }
 WRITE = (
     "\npl.DataFrame(dict(y=1 * (shares > 0.5), no=1 - shares, yes=shares)).write_csv({output!r})"
@@ -53,21 +48,16 @@ def commands(name: str, size: str) -> tuple[list[str], list[str], str]:
     table, output = table_file(size), f"{SCRATCH.name}/{name}.csv"
     model = f"{SCRATCH.name}/command-{size}.{FILES[name][0]}"
     if name == OURS:
+        startup.compile_to_bytecode()
         work = f"--target y --n-estimators {TREES} --holdout 0 --n-jobs {THREADS}".split()
         fit, predict = ["fit", table, *work, "-o", model], ["predict", model, table, "-o", output]
         return ["-m", OURS, *fit], ["-m", OURS, *predict], output
-    library = LIBRARIES[name]
-    words = {
-        "table": table,
-        "model": model,
-        "output": output,
-        "module": library.module,
-        "estimator": f"{library.class_prefix}Classifier",
-        "arguments": library.arguments(np.empty((1, rows.WIDTH)), "log"),
-        "save": SAVE[name],
-    }
-    scripts = READ + FIT, READ + "X = table.drop('y').to_numpy()\n" + PREDICT[name] + WRITE
-    return ["-c", scripts[0].format(**words)], ["-c", scripts[1].format(**words)], output
+    read = READ.format(table=table)
+    fitting = (
+        read + COLUMNS + startup.by_function(name, rows.WIDTH) + SAVE[name].format(model=model)
+    )
+    predicting = (PREDICT[name] + WRITE).format(model=model, output=output)
+    return ["-c", fitting], ["-c", f"{read}X = table.drop('y').to_numpy()\n{predicting}"], output
 
 
 @cache
@@ -87,12 +77,12 @@ def command(is_predicting: bool, size: str) -> Contest:
     return Contest(f"{shape(rows.numbers(ROWS[size]).X)} CSV, {TREES} rounds", RIVALS, enter)
 
 
-def start_up(size: str) -> Contest:
+def start_up(route: startup.Route, size: str) -> Contest:
     """A whole script that imports a library and fits. It has no result to check."""
     table = startup.SHAPE if size == SMALL else (50_000, 20)
 
     def enter(name: str) -> Entry:
-        return Entry(partial(python, "-c", startup.script(name, table)), lambda: np.nan)
+        return Entry(partial(python, "-c", startup.script(name, table, route)), lambda: np.nan)
 
     rivals = FAMILIES if size == SMALL else RIVALS
     return Contest(f"{shape(np.empty(table))}, {TREES} rounds", rivals, enter)
@@ -101,5 +91,6 @@ def start_up(size: str) -> Contest:
 FEATURES: dict[str, Feature] = {
     "command/fit": partial(command, False),
     "command/predict": partial(command, True),
-    "start-up": start_up,
+    "start-up/estimator": partial(start_up, startup.by_estimator),
+    "start-up/train": partial(start_up, startup.by_function),
 }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import stagewise
-from stagewise.automatic import MOST_ROUNDS
+from stagewise.automatic.rounds import MOST_ROUNDS
 from stagewise.boosting.holdout import hold_out
 from stagewise.cli.scoring import show_scores
 from stagewise.cli.settings import ModelSettings

@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stagewise.automatic import MOST_ROUNDS, Freedom, fit_automatically
 from stagewise.automatic.clock import Clock
 from stagewise.automatic.effort import EFFORTS, EffortName
+from stagewise.automatic.plan import Freedom
+from stagewise.automatic.rounds import MOST_ROUNDS
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import Descent, fit
 from stagewise.boosting.foreign import Committee
@@ -113,6 +114,8 @@ class GradientTrainer(Trainer):
         descent = Descent(loss, chosen.get("step", "auto"), watch)
         with ProgressBar(chosen.get("verbose"), None if is_automatic else recipe.n_rounds) as bar:
             if is_automatic:
+                from stagewise.automatic.fitting import fit_automatically  # Slow to import.
+
                 freedom = _freedom(chosen, recipe, clock)
                 result = fit_automatically(freedom, descent, training, validation, callbacks, bar)
             else:
