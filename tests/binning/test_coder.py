@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stagewise.binning.coder import MISSING, Coder, find_bins
+from stagewise.binning.coder import MISSING, Coder, find_bin, find_bins
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
 
@@ -27,6 +27,8 @@ class Query(Bundle):
 @entry
 def _answer(query, item):
     find_bins(query.coder, item, query.values, query.work, query.codes)
+    for row in range(len(query.values)):
+        query.work[row] = find_bin(query.coder, item, query.values[row])
 
 
 def check(lists, items):
@@ -38,7 +40,7 @@ def check(lists, items):
         query = Query(coder, values, np.empty(len(values), np.int32), np.empty(len(values), "u1"))
         _answer(query, item)
         expected = np.where(np.isnan(values), MISSING, np.searchsorted(edges, values))
-        np.testing.assert_array_equal(query.codes, expected)
+        np.testing.assert_array_equal([query.codes, query.work], [expected, expected])
 
 
 @pytest.mark.parametrize("spread", SPREADS.values(), ids=SPREADS)

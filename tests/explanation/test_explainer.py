@@ -99,7 +99,7 @@ def test_threads_batches_and_sparse_input_change_no_bit(kind, many_cores, monkey
     monkeypatch.setattr(plan, "_WORK_PER_THREAD", 1)
     np.testing.assert_array_equal(credits(ensemble, X, n_jobs=3), expected)
     monkeypatch.setattr(plan, "_TABLE_CELLS", 50)
-    monkeypatch.setattr("stagewise.trees.predictor._DENSE_CELLS", 1)
+    monkeypatch.setattr("stagewise.trees.pieces._DENSE_CELLS", 1)
     np.testing.assert_array_equal(credits(ensemble, X, n_jobs=2), expected)
     np.testing.assert_array_equal(credits(ensemble, csr_array(X)), expected)
 

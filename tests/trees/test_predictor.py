@@ -5,10 +5,10 @@ from samples import as_classes, mixed_table, raw_scores
 from scipy import sparse
 
 from stagewise import BoostClassifier, BoostRegressor
-from stagewise.trees import predictor
+from stagewise.trees import pieces
 
 # Trees with few distinct questions are answered as a pattern, other small trees by replaying every
-# split, and large trees or few rows by following nodes.
+# split, and large trees by following nodes.
 SHAPES = {
     "stumps": {"max_depth": 1},
     "patterns": {"growth": "symmetric", "max_depth": 8, "l2": 0},
@@ -46,8 +46,23 @@ def test_every_way_of_walking_agrees_with_the_naive_walk(settings, n_classes):
     model = (BoostClassifier if n_classes else BoostRegressor)(n_estimators=2, **settings)
     model.fit(X, as_classes(y, n_classes) if n_classes else y)
     whole = check(model, rows := hard_rows(model, 1300))
-    for n_rows in 1, 2, 7, 9, 127, 129, 256, 257, 1025:
+    for n_rows in 1, 2, 24, 25, 127, 129, 256, 257, 1025:
         np.testing.assert_array_equal(raw_scores(model, rows[-n_rows:]), whole[-n_rows:])
+
+
+@pytest.mark.parametrize("growth", ["symmetric", "leafwise"])
+@pytest.mark.parametrize("n_columns", [16, 17, 128, 129])
+def test_lone_rows_with_any_number_of_columns_in_use(n_columns, growth):
+    """Up to 128, their codes are looked up 16 at a time, with a tree in each vector lane."""
+    rng = np.random.default_rng(n_columns)
+    X = rng.normal(size=(600, n_columns))
+    y = X.sum(axis=1)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    settings = {"growth": growth, "max_depth": 4, "colsample": 0.02, "random_state": 0}
+    model = BoostRegressor(n_estimators=3 * n_columns, **settings).fit(X, y)
+    assert np.count_nonzero(model.feature_importances_) == n_columns
+    whole = check(model, X[:40])
+    np.testing.assert_array_equal(np.ravel([model.predict(row[None]) for row in X[:40]]), whole)
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +82,7 @@ def test_arrays_of_any_type_and_layout(model, dtype, n_rows):
 
 @pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
 def test_sparse_rows_are_walked_a_piece_at_a_time(monkeypatch, model, kind):
-    monkeypatch.setattr(predictor, "_DENSE_CELLS", 2100)
+    monkeypatch.setattr(pieces, "_DENSE_CELLS", 2100)
     X = hard_rows(model, 1000)
     np.testing.assert_array_equal(model.predict(kind(X)), model.predict(X))
     np.testing.assert_array_equal(model.apply(kind(X)), model.apply(X))

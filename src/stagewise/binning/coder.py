@@ -10,6 +10,7 @@ from stagewise.native.jit import entry, inlined, kernel
 
 MISSING = 255
 _MOST_BUCKETS = 1024
+_FEW_EDGES = 8  # Comparing with them all, in vectors, is quicker than a search.
 _TABLE_BYTES = 4 << 20
 _INDEX = np.dtype([("origin", "f8"), ("scale", "f8"), ("first_step", "i8")])
 
@@ -66,28 +67,64 @@ def _index_edges(coder: Coder) -> None:
                 index.first_step = max(1, 2 * index.first_step)
 
 
+@inlined
+def _place(value: float, origin: float, scale: float, n_buckets: int) -> Any:
+    """Where in a list's table the search for a value starts."""
+    bucket = _bucket(value, origin, scale, n_buckets - 2.0)
+    return bucket if value == value else np.int32(n_buckets - 1)
+
+
+@inlined
+def _narrowed(edges: Any, below: int, step: int, value: float) -> Any:
+    return below + step * (edges[below + step - 1] < value)
+
+
+@inlined
+def find_bin(coder: Coder, item: int, value: float) -> Any:
+    """A value's bin among the edges of list `item`, or MISSING."""
+    edges, table = coder.edges[coder.starts[item] :], coder.edges_below[item]
+    index = coder.indexes[item]
+    below, step = table[_place(value, index.origin, index.scale, len(table))], index.first_step
+    while step > 1:
+        below, step = _narrowed(edges, below, step, value), step >> 1
+    return _narrowed(edges, below, 1, value)
+
+
 @kernel
 def find_bins(
     coder: Coder, item: int, values: NDArray[np.float64], work: NDArray[Any], codes: NDArray[Any]
 ) -> None:
-    """Write each value's bin among the edges of list `item`, or MISSING, to `codes`."""
+    """`find_bin` for many values, a step at a time so that their look-ups overlap."""
     edges, table = coder.edges[coder.starts[item] :], coder.edges_below[item]
     index = coder.indexes[item]
     origin, scale, step = index.origin, index.scale, index.first_step
-    last = len(table) - 2
+    n_edges = (coder.starts[item + 1] - coder.starts[item]) // 2
+    if n_edges <= _FEW_EDGES:
+        _count_edges(edges[:n_edges], values, work, codes)
+        return
     for row in range(len(values)):
-        bucket = _bucket(values[row], origin, scale, 1.0 * last)
-        work[row] = bucket if values[row] == values[row] else np.int32(last + 1)
+        work[row] = _place(values[row], origin, scale, len(table))
     if step <= 1:  # The usual case, in one pass.
         for row in range(len(values)):
-            below = table[work[row]]
-            codes[row] = below + (edges[below] < values[row])
+            codes[row] = _narrowed(edges, table[work[row]], 1, values[row])
         return
     for row in range(len(values)):
         work[row] = table[work[row]]
-    while step:
+    while step > 1:
         for row in range(len(values)):
-            work[row] += step * (edges[work[row] + step - 1] < values[row])
+            work[row] = _narrowed(edges, work[row], step, values[row])
         step >>= 1
+    for row in range(len(values)):
+        codes[row] = _narrowed(edges, work[row], 1, values[row])
+
+
+@inlined
+def _count_edges(edges: Any, values: Any, work: Any, codes: Any) -> None:
+    for row in range(len(values)):
+        work[row] = 0 if values[row] == values[row] else MISSING
+    for at in range(len(edges)):
+        edge = edges[at]
+        for row in range(len(values)):
+            work[row] += edge < values[row]
     for row in range(len(values)):
         codes[row] = work[row]

@@ -217,7 +217,9 @@ class Categories(Encoder):
 
     def _spell(self, column: Column) -> tuple[list[str], Array]:
         """The column's levels as training would have spelt them, and each row's code."""
-        distinct, codes = column.coded()
+        distinct, codes = column.values, column.codes
+        if codes is None or len(distinct) > len(codes):  # Else unused levels cost next to nothing.
+            distinct, codes = column.coded()
         texts = level_texts(column.kind, distinct)
         # A file reader may give numbers for a column that was text in training, or the reverse.
         if self.from_numbers and column.kind not in _NUMERIC:

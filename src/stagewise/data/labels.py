@@ -61,6 +61,8 @@ def label_codes(classes: Array, y: Any, name: str, allow_new: bool = False) -> A
         and len(y)
         and y.dtype.kind == classes.dtype.kind == "i"
     ):
+        if classes.tolist() == [*range(len(classes))] and 0 <= y.min() <= y.max() < len(classes):
+            return y.astype(np.int16)
         positions = classes[:-1].searchsorted(y)
         if (classes.take(positions) == y).all():
             return positions.astype(np.int16)

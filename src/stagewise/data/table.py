@@ -242,14 +242,16 @@ def _from_columns(columns: Mapping[Any, Any]) -> Table:
 
 
 def _from_pandas(frame: Any) -> Table:
-    labels, dtypes = np.asarray(frame.columns, object).tolist(), set(frame.dtypes.values)
-    if frame.size and all(dtype.kind in _NUMERIC for dtype in dtypes):
+    labels, by_column = np.asarray(frame.columns, object).tolist(), frame.dtypes.values
+    size = len(frame) * len(labels)
+    if size and all(dtype.kind in _NUMERIC for dtype in by_column):
+        dtypes = set(by_column)
         if all(is_instance(d, "pandas", "SparseDtype") and d.fill_value == 0 for d in dtypes):
             if len(dtypes) > 1:  # pandas would find no common type for booleans and numbers.
                 frame = frame.astype(type(dtypes.pop())(np.float64, 0))
             return SparseTable(frame.sparse.to_coo(), labels)
         is_uniform = len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype)
-        if is_uniform and (frame.size <= _CHEAP_COPY or _is_one_block(frame)):
+        if is_uniform and (size <= _CHEAP_COPY or _is_one_block(frame)):
             return ArrayTable(frame.to_numpy(), labels)
     columns = [series for _, series in frame.items()]
     return FrameTable(frame.shape, labels, lambda i: read_column(columns[i]))

@@ -14,7 +14,7 @@ from stagewise.native.bundle import aligned_zeros
 from stagewise.native.columns import locate_columns
 from stagewise.native.team import Team, thread_count
 from stagewise.trees.forest import BLOCK, MOST_CONDITIONS, NODE
-from stagewise.trees.predictor import dense_pieces
+from stagewise.trees.pieces import dense_pieces
 
 _TASK_CELLS = 1 << 14  # The most totals of a task's rows, which stay in cache from tree to tree.
 _TABLE_CELLS = 1 << 19  # How much of the tables exists at a time.

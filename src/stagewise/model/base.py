@@ -4,7 +4,8 @@ import copy
 import numbers
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
 
 _FEW_ROWS = 256
+_STAGED_CELLS = 1 << 12
 
 
 class Model:
@@ -166,14 +168,10 @@ class Model:
         """Raw scores as (row, output)."""
         state = self._fitted
         if offset is None and n_rounds is None:
-            rows = X
-            if type(X) is not np.ndarray:
-                X = as_table(X)
-                if isinstance(X, ArrayTable) and X.labels in (None, state.schema.names):
-                    rows = X.array
-            few_rows = is_small(rows, state.schema) and state.few_rows
-            if few_rows and len(rows) <= few_rows.most_rows:
-                return few_rows.score(rows)
+            X = unwrapped(X, state.schema)
+            few_rows = is_small(X, state.schema) and state.few_rows
+            if few_rows and len(X) <= few_rows.most_rows:
+                return few_rows.score(X)
         if offset is None and isinstance(X, StoredTable):
             return np.concatenate([self._scores(piece, None, n_rounds) for piece in X.pieces()])
         if n_rounds is None:
@@ -208,6 +206,16 @@ class Model:
         for _ in self._fitted.predictor.add_in_turn(features, scores, self.n_jobs):
             yield scores.T.copy()
 
+    def _staged(
+        self, convert: Callable[[NDArray[Any]], NDArray[Any]], X: Any, offset: Any
+    ) -> Iterator[NDArray[Any]]:
+        """Converted scores after each round. For few rows, many rounds are converted at once."""
+        stages = self._staged_scores(X, offset)
+        for first in stages:
+            more = list(islice(stages, _STAGED_CELLS // first.size))
+            converted = convert(np.concatenate([first, *more]) if more else first)
+            yield from converted.reshape(-1, len(first), *converted.shape[1:])
+
     def _link(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         return apply_link(self._state.link, scores)
 
@@ -219,6 +227,16 @@ def as_offset(offset: Any, name: str, n_rows: int, n_outputs: int) -> NDArray[np
     return as_numbers(offset, name, n_rows, n_outputs if n_outputs > 1 else None).reshape(
         n_rows, -1
     )
+
+
+def unwrapped(X: Any, schema: Schema) -> Any:
+    """X as an array, if it is no more than one; else as a table."""
+    if type(X) is np.ndarray:
+        return X
+    table = as_table(X)
+    if isinstance(table, ArrayTable) and table.labels in (None, schema.names):
+        return table.array
+    return table
 
 
 def is_small(X: Any, schema: Schema) -> bool:

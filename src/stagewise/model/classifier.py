@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from stagewise.cluster import per_partition
 from stagewise.data import as_weights, label_codes
 from stagewise.losses.links import identity
-from stagewise.model.base import is_small
+from stagewise.model.base import is_small, unwrapped
 from stagewise.model.certifying import Certifying, predicted_codes
 from stagewise.model.conformal import ConformalSets
 from stagewise.model.explaining import Explaining
 from stagewise.model.exporting import Exporting
-from stagewise.model.records import softmax_of_one
 from stagewise.model.reporting import Reporting
 from stagewise.theory.checks import require_one_per_row
 
@@ -35,8 +34,9 @@ class Classifier(Certifying, ConformalSets, Explaining, Exporting, Reporting):
     ) -> NDArray[np.float64]:
         """Probabilities as (row, class), in the order of `classes_`."""
         state = self._fitted
-        if offset is None and n_rounds is None and is_small(X, state.schema):
-            few_rows = state.few_rows
+        if offset is None and n_rounds is None:
+            X = unwrapped(X, state.schema)
+            few_rows = is_small(X, state.schema) and state.few_rows
             if few_rows and len(X) <= few_rows.most_shares:
                 return few_rows.score(X, as_shares=True)
         return self._link(self._scores(X, offset, n_rounds))
@@ -59,11 +59,7 @@ class Classifier(Certifying, ConformalSets, Explaining, Exporting, Reporting):
         ):
             shares = state.records.score(record, offset, as_shares=True)
         if shares is None:
-            scores = self._record_scores(record, offset)
-            if state.link == "softmax":
-                shares = softmax_of_one(scores)
-            else:
-                shares = self._link(np.array([scores]))[0].tolist()
+            shares = self._link(np.array([self._record_scores(record, offset)]))[0].tolist()
         labels = state.labels
         if len(labels) == 2:  # Quicker than pairing them up.
             return {labels[0]: shares[0], labels[1]: shares[1]}
@@ -86,13 +82,13 @@ class Classifier(Certifying, ConformalSets, Explaining, Exporting, Reporting):
 
     def staged_predict(self, X: Any, *, offset: ArrayLike | None = None) -> Iterator[NDArray[Any]]:
         """`predict` after each round."""
-        return map(self._labels, self._staged_scores(X, offset))
+        return self._staged(self._labels, X, offset)
 
     def staged_predict_proba(
         self, X: Any, *, offset: ArrayLike | None = None
     ) -> Iterator[NDArray[np.float64]]:
         """`predict_proba` after each round."""
-        return map(self._link, self._staged_scores(X, offset))
+        return self._staged(self._link, X, offset)
 
     def staged_decision_function(
         self, X: Any, *, offset: ArrayLike | None = None

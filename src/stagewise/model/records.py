@@ -3,7 +3,6 @@
 import ctypes
 import math
 from collections.abc import Mapping
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from stagewise.data import Schema
 from stagewise.data.derived.few import Derivation
 from stagewise.data.derived.record_cells import RecordScoring, score_record
 from stagewise.data.record import UNREADABLE, RecordReader
+from stagewise.losses.links import Shares
 from stagewise.trees.few_rows import FewRows
 from stagewise.trees.predictor import Predictor
 
@@ -19,30 +19,22 @@ from stagewise.trees.predictor import Predictor
 _CALL = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
 
 
-def softmax_of_one(scores: list[float]) -> list[float]:
-    """The softmax link's bits for one row, without most of NumPy's cost for each call."""
-    top = max(scores)
-    sizes = np.exp([score - top for score in scores]).tolist()
-    *_, total = accumulate(sizes)  # `sum` rounds differently from one Python to the next.
-    return [size / total for size in sizes]
-
-
 class RecordScorer:
     """Safe to share between threads."""
 
     def __init__(
-        self, schema: Schema, names: list[str], predictor: Predictor, sharpness: float
+        self, schema: Schema, names: list[str], predictor: Predictor, link: Shares | None
     ) -> None:
         self._reader = reader = RecordReader(schema, names)
         derivation = Derivation(schema, reader.feature_cells, reader.slot_cells)
-        self._rows = FewRows(predictor, derivation, sharpness, n_rows=1)
+        self._rows = FewRows(predictor, derivation, link, n_rows=1)
         self._idle: list[tuple[Any, ...]] = []
-        self.gives_shares = bool(sharpness)
+        self.gives_shares = link is not None
 
     def score(
         self, record: Mapping[str, Any], offset: Any, as_shares: bool = False
     ) -> list[float] | None:
-        """The scores or the two shares; None if the record or the offset needs a closer look."""
+        """The scores or the shares; None if the record or the offset needs a closer look."""
         if offset is None:
             offset = 0.0
         elif not (isinstance(offset, float | int) and math.isfinite(offset)):

@@ -37,7 +37,7 @@ class _Numeric(Explaining, Exporting, Reporting):
         self, X: Any, *, offset: ArrayLike | None = None
     ) -> Iterator[NDArray[np.float64]]:
         """`predict` after each round."""
-        return map(self._link, self._staged_scores(X, offset))
+        return self._staged(self._link, X, offset)
 
 
 class Regressor(_Numeric, ConformalIntervals):

@@ -17,7 +17,7 @@ from stagewise.data.derived.few import Derivation
 from stagewise.data.derived.schema import DerivedSchema
 from stagewise.explanation import Explainer
 from stagewise.guarantees import Evidence
-from stagewise.losses.links import SHARPNESS, Link
+from stagewise.losses.links import LINKS, Link, Shares
 from stagewise.model.records import RecordScorer
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.few_rows import FewRows
@@ -60,7 +60,7 @@ class State:
         if not (self._summing and own.is_plain) or self.has_offset:
             return None
         derivation = Derivation(self.schema, np.arange(own.n_columns), {})
-        return FewRows(self._summing, derivation, self._sharpness)
+        return FewRows(self._summing, derivation, self._shares)
 
     @cached_property
     def records(self) -> RecordScorer | None:
@@ -68,7 +68,7 @@ class State:
         names = self.column_names
         if not self._summing or len(set(names)) < len(names):
             return None
-        return RecordScorer(self.schema, names, self._summing, self._sharpness)
+        return RecordScorer(self.schema, names, self._summing, self._shares)
 
     @property
     def _summing(self) -> Predictor | None:
@@ -76,8 +76,9 @@ class State:
         return self.predictor if isinstance(self.predictor, Predictor) and not is_median else None
 
     @property
-    def _sharpness(self) -> float:
-        return SHARPNESS.get(self.link, 0.0) if isinstance(self.link, str) else 0.0
+    def _shares(self) -> Shares | None:
+        link = LINKS[self.link] if isinstance(self.link, str) else self.link
+        return link if isinstance(link, Shares) else None
 
     @cached_property
     def labels(self) -> list[Any]:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.native.jit import kernel
-from stagewise.native.machine import prefetch_at, read_at
+from stagewise.native.jit import inlined, kernel
+from stagewise.native.machine import item_at, prefetch_at, read_at
 
 ADDRESS, STRIDE, ITEM_SIZE = 0, 1, 2
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
@@ -29,6 +29,12 @@ def locate_columns(blocks: Sequence[NDArray[Any]]) -> NDArray[np.int64]:
     return places
 
 
+@inlined
+def read_value(place: NDArray[np.int64], row: int) -> Any:
+    address = place[ADDRESS] + row * place[STRIDE]
+    return read_at(address, np.float32) if place[ITEM_SIZE] == 4 else read_at(address, np.float64)
+
+
 @kernel
 def read_column(place: NDArray[np.int64], first_row: int, values: NDArray[np.float64]) -> None:
     """Fill `values` from the column at `place`, starting at `first_row`."""
@@ -38,8 +44,14 @@ def read_column(place: NDArray[np.int64], first_row: int, values: NDArray[np.flo
     for row in range(place[ADDRESS] // place[ITEM_SIZE] & 7, len(values), 8):
         prefetch_at(address + (len(values) + row) * stride)
     if place[ITEM_SIZE] == 4:
-        for row in range(len(values)):
-            values[row] = read_at(address + row * stride, np.float32)
+        _read(address, stride, stride == 4, np.float32, values)
     else:
-        for row in range(len(values)):
-            values[row] = read_at(address + row * stride, np.float64)
+        _read(address, stride, stride == 8, np.float64, values)
+
+
+@inlined
+def _read(address: int, stride: int, is_contiguous: bool, dtype: Any, values: Any) -> None:
+    for row in range(len(values) if is_contiguous else 0):
+        values[row] = item_at(address, row, dtype)
+    for row in range(0 if is_contiguous else len(values)):
+        values[row] = read_at(address + row * stride, dtype)

@@ -56,6 +56,11 @@ def read_at(address: int, dtype: Any) -> Any:
 
 
 @primitive
+def item_at(address: int, index: int, dtype: Any) -> Any:
+    """An item of the contiguous array at a raw address. Unlike `read_at`, it can be vectorised."""
+
+
+@primitive
 def float_bits(value: float) -> Any:
     """The bit pattern of a float64, as an integer."""
 

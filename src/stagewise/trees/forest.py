@@ -1,5 +1,6 @@
 """An ensemble rearranged for walking on byte codes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from stagewise.trees.ensemble import Ensemble
 BLOCK = 512  # Rows that go through a tree together.
 TOGETHER = 8  # Trees whose values are added in one pass over the scores.
 MOST_CONDITIONS = 8
+MOST_STEPS = 255  # So that a byte can number the entries.
 _MOST_EDGES = MISSING - 1
+_MOST_PATTERNS_PER_LEAF = 4
 
 # A tree's nodes are its splits and then its leaves, which lead to themselves. Each of the coder's
 # lists gives two lines of signed codes, one with missing values above all others and one with them
@@ -28,11 +31,10 @@ NODE = np.dtype(
         ("last_left", "i1"),
     ]
 )
-# A tree's entries are its leaves and then, if it asks few distinct questions, a leaf for every
-# pattern of answers.
-TREE = np.dtype(
-    [(name, "i8") for name in ("first_node", "n_splits", "depth", "first_entry", "n_conditions")]
-)
+# A tree's steps are its splits, and its entries are its leaves. But if it asks few distinct
+# questions, those conditions are its steps, and it has an entry for every pattern of answers.
+_SHAPE = "number", "first_node", "n_splits", "depth", "n_conditions"
+TREE = np.dtype([(name, "i8") for name in (*_SHAPE, "first_step", "n_steps", "first_entry")])
 
 
 class Forest(Bundle):
@@ -41,28 +43,31 @@ class Forest(Bundle):
     trees: NDArray[np.void]
     nodes: NDArray[np.void]
     conditions: NDArray[np.int64]  # (tree, bit of the pattern): a node that asks the question.
+    steps: NDArray[np.void]  # Copies of nodes.
     entry_leaves: NDArray[np.int64]  # Each entry's leaf, counted within its tree.
-    entry_trees: NDArray[np.int64]
 
     @classmethod
-    def of(cls, ensemble: Ensemble) -> "Forest":
+    def of(cls, ensemble: Ensemble, order: NDArray[np.int64] | None = None) -> "Forest":
+        """The trees, and their steps and entries, lie in `order` if one is given."""
         splits, sizes = ensemble.splits, ensemble.trees["n_splits"].astype(np.int64)
         coder, features, items, ranks = _list_thresholds(splits["feature"], splits["threshold"])
-        n_entries = sizes + 1 + np.minimum(4 * (sizes + 1), 2**MOST_CONDITIONS)
         trees = np.zeros(len(sizes), TREE)
-        trees["first_node"] = (ensemble.first_splits + ensemble.first_leaves)[:-1]
-        trees["n_splits"], trees["first_entry"] = sizes, np.cumsum(n_entries) - n_entries
+        trees["number"] = numbers = np.arange(len(sizes)) if order is None else order
+        trees["first_node"] = (ensemble.first_splits + ensemble.first_leaves)[numbers]
+        trees["n_splits"] = sizes[numbers]
         nodes = np.zeros(len(splits) + len(ensemble.leaves), NODE)
         at = np.arange(len(splits)) + np.repeat(ensemble.first_leaves[:-1], sizes)
         missing_left = splits["missing_left"]
         nodes["line"][at], nodes["leaf"][at] = 2 * items + missing_left, splits["leaf"]
         nodes["last_left"][at] = ranks + missing_left - 128
         conditions = np.zeros((len(sizes), MOST_CONDITIONS), np.int64)
-        entry_trees = np.repeat(np.arange(len(sizes)), n_entries)
-        leaves = np.zeros(len(entry_trees), np.int64)
-        forest = cls(coder, features, trees, nodes, conditions, leaves, entry_trees)
+        leaves = np.zeros(_MOST_PATTERNS_PER_LEAF * len(ensemble.leaves), np.int64)
+        steps = np.zeros(len(splits), NODE)
+        forest = cls(coder, features, trees, nodes, conditions, steps, leaves)
         _link(forest)
-        return forest
+        n_entries = np.where(trees["n_conditions"], 1 << trees["n_conditions"], sizes[numbers] + 1)
+        steps, leaves = steps[: trees["n_steps"].sum()], leaves[: n_entries.sum()]
+        return replace(forest, steps=steps, entry_leaves=leaves)
 
 
 def _list_thresholds(
@@ -98,9 +103,11 @@ def condition_of(nodes: Any, conditions: Any, n_conditions: int, split: int) -> 
 
 @entry
 def _link(forest: Forest) -> None:
-    """Fill in children, depths, conditions and entries."""
+    """Fill in children, depths, conditions, steps and entries."""
+    n_entries = n_steps = 0
     for number in range(len(forest.trees)):
         tree, conditions = forest.trees[number], forest.conditions[number]
+        tree.first_entry, forest.entry_leaves[n_entries] = n_entries, 0
         nodes, leaves = forest.nodes[tree.first_node :], forest.entry_leaves[tree.first_entry :]
         n_splits, n_conditions = tree.n_splits, 0
         for split in range(n_splits):  # For now the entries hold each leaf's depth,
@@ -120,11 +127,17 @@ def _link(forest: Forest) -> None:
             node.new_leaf = split + 1
         for leaf in range(n_splits + 1):
             leaves[leaf] = leaf
-        if n_conditions <= MOST_CONDITIONS and 1 << n_conditions <= 4 * (n_splits + 1):
+        most_patterns = _MOST_PATTERNS_PER_LEAF * (n_splits + 1)
+        if n_conditions <= MOST_CONDITIONS and 1 << n_conditions <= most_patterns:
             tree.n_conditions = n_conditions
             for pattern in range(1 << n_conditions):
                 at = 0
                 while at < n_splits:
                     goes_right = pattern >> condition_of(nodes, conditions, n_conditions, at) & 1
                     at = nodes[at].right if goes_right else nodes[at].left
-                leaves[n_splits + 1 + pattern] = at - n_splits
+                leaves[pattern] = at - n_splits
+        n_entries += 1 << n_conditions if tree.n_conditions else n_splits + 1
+        tree.first_step, tree.n_steps = n_steps, tree.n_conditions or n_splits
+        for step in range(tree.n_steps):
+            forest.steps[n_steps + step] = nodes[conditions[step] if tree.n_conditions else step]
+        n_steps += tree.n_steps

@@ -1,4 +1,4 @@
-"""Take one row through a forest. With no other rows to overlap with, the trees go together."""
+"""Take one row through a forest. With no other rows to go with, the trees go together."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,140 +6,128 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stagewise.binning.coder import find_bin
 from stagewise.native.bundle import Bundle
+from stagewise.native.columns import read_value
 from stagewise.native.jit import inlined
-from stagewise.native.lanes import gather, load, mask_bits, store
-from stagewise.trees.forest import MOST_CONDITIONS, Forest
-from stagewise.trees.walk import Walk, code_rows
-from stagewise.trees.wide_sums import WIDE_LANES, finish_wide
+from stagewise.trees.route import ANY_OUTPUT, WIDE, Route
+from stagewise.trees.tree_lanes import PAGE, TreeLanes, fits_lanes, step_lanes
+from stagewise.trees.walk import Walk
+from stagewise.trees.wide_sums import add_wide_leaves, finish_wide
 
 # A question is a line's number with `last_left` as its low byte. The row's code in that line is
 # held likewise, so one comparison of words gives the answer.
-_QUESTION, _LEFT = 0, 1  # The right child follows the left. A leaf is its own left child.
-_NEVER = 255
-_ANY_OUTPUT = -1
+_FORK = np.dtype([("question", "u4"), ("left", "u4")])  # The right child follows the left.
+_NEVER = 255  # A leaf asks this, and is its own left child.
 
 
 class LoneWalk(Bundle):
-    """Trees are known by their turn in `Walk.order`."""
+    """Trees that do not fit in lanes are followed from fork to fork."""
 
-    nodes: NDArray[np.uint32]  # (node, question or left child)
-    node_entries: NDArray[np.uint32]
-    forking: NDArray[np.uint32]  # The turns of the trees that are walked by nodes, deepest first;
+    lanes: TreeLanes
+    forks: NDArray[np.void]
+    fork_entries: NDArray[np.uint32]
+    forking: NDArray[np.uint32]  # Those trees, deepest first;
     roots: NDArray[np.uint32]
     n_deeper: NDArray[np.int64]  # and how many go on below each level.
-    patterned: NDArray[np.uint32]  # The turns of the trees that are answered as a pattern, with
-    first_entries: NDArray[np.uint32]
-    questions: NDArray[np.uint32]  # MOST_CONDITIONS each,
-    lines: NDArray[np.uint32]  # and their lines.
-    runs: NDArray[np.int64]  # The first turn, the end and the output of trees that share one.
-    first_wide: int
-    codes: NDArray[np.uint32]  # The rest is working memory.
+    runs: NDArray[np.int64]  # The first tree, the end and the output of trees that share one.
+    codes: NDArray[np.int8]  # The rest is working memory: by list,
+    words: NDArray[np.uint32]  # by line,
     at: NDArray[np.uint32]
-    reached: NDArray[np.uint32]  # Each turn's entry.
+    reached: NDArray[np.uint32]  # and each tree's entry.
 
     @classmethod
-    def of(cls, work: Walk) -> "LoneWalk":
-        forest, is_wide = work.forest, work.wide.is_wide
-        questions = (forest.nodes["line"] << 8) + forest.nodes["last_left"] + 128
-        order = work.order[np.argsort(is_wide[work.order], kind="stable")]
-        trees, conditions = forest.trees[order], forest.conditions[order]
-        forking = np.flatnonzero(trees["n_conditions"] == 0)
+    def of(cls, route: Route) -> "LoneWalk":
+        forest, trees, outputs = route.forest, route.forest.trees, route.tree_outputs
+        in_lanes, n_lists = fits_lanes(forest), len(forest.features)
+        forking = np.flatnonzero(~in_lanes)
         forking = forking[np.argsort(-trees["depth"][forking], kind="stable")]
-        depths, patterned = trees["depth"][forking], np.flatnonzero(trees["n_conditions"])
-        is_asked = np.arange(MOST_CONDITIONS) < trees["n_conditions"][:, None]
-        asked = np.where(is_asked, questions[trees["first_node"][:, None] + conditions], _NEVER)
-        first_wide = len(trees) - int(is_wide.sum())
-        outputs = work.outputs[trees["first_entry"][:first_wide]]
-        outputs = np.full_like(outputs, _ANY_OUTPUT) if work.is_voting else outputs
-        starts = np.flatnonzero(np.diff(outputs, prepend=_ANY_OUTPUT - 1))
+        depths = trees["depth"][forking]
+        starts = np.flatnonzero(np.diff(outputs, prepend=ANY_OUTPUT - 1))
+        forks, fork_entries, roots = _forks(route, forking)
         return cls(
-            *_paired_nodes(forest, questions),
-            forking=_words(forking),
-            roots=_words(trees["first_node"][forking]),
+            TreeLanes.of(forest, np.flatnonzero(in_lanes)),
+            forks,
+            fork_entries,
+            forking=forking.astype(np.uint32),
+            roots=roots,
             n_deeper=np.searchsorted(-depths, -np.arange(depths.max(initial=0))),
-            patterned=_words(patterned),
-            first_entries=_words((trees["first_entry"] + trees["n_splits"] + 1)[patterned]),
-            questions=_words(asked[patterned].ravel()),
-            lines=_words(asked[patterned].ravel() >> 8),
-            runs=np.column_stack([starts, np.append(starts, first_wide)[1:], outputs[starts]]),
-            first_wide=first_wide,
-            codes=np.zeros(work.lines.shape[1], np.uint32),
+            runs=np.column_stack([starts, np.append(starts, len(trees))[1:], outputs[starts]]),
+            codes=np.zeros(max(PAGE, n_lists + -n_lists % PAGE), np.int8),
+            words=np.zeros(2 * n_lists if len(forking) else 0, np.uint32),
             at=np.zeros(len(forking), np.uint32),
             reached=np.zeros(len(trees), np.uint32),
         )
 
     def for_another_thread(self) -> "LoneWalk":
-        return replace(
-            self, codes=self.codes.copy(), at=self.at.copy(), reached=self.reached.copy()
-        )
+        own = {name: getattr(self, name).copy() for name in ("codes", "words", "at", "reached")}
+        return replace(self, lanes=self.lanes.for_another_thread(), **own)
 
 
-def _words(numbers: NDArray[Any]) -> NDArray[np.uint32]:
-    return numbers.astype(np.uint32)
-
-
-def _paired_nodes(
-    forest: Forest, questions: NDArray[Any]
-) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    """The nodes and their entries, with the children of a tree's split j at 2j + 1 and 2j + 2."""
-    owners = np.repeat(forest.trees, 2 * forest.trees["n_splits"] + 1)
-    firsts, places = owners["first_node"], np.arange(len(owners))
-    leaves, lefts = places - firsts - owners["n_splits"], 2 * places - firsts + 1
-    is_split, sources = leaves < 0, places.copy()
+def _forks(route: Route, chosen: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
+    """Forks, their entries and the roots. A tree's split j has children 2j + 1 and 2j + 2."""
+    forest = route.forest
+    sizes = 2 * forest.trees["n_splits"][chosen] + 1
+    roots, owners = np.cumsum(sizes) - sizes, forest.trees[chosen].repeat(sizes)
+    firsts, places = roots.repeat(sizes), np.arange(len(owners))
+    own = owners["first_node"] + places - firsts
+    nodes, lefts = forest.nodes[own], 2 * places - firsts + 1
+    is_split, sources = places - firsts < owners["n_splits"], places.copy()
     for step, side in enumerate(["left", "right"]):
-        sources[lefts[is_split] + step] = (firsts + forest.nodes[side])[is_split]
-    nodes = np.column_stack([np.full_like(places, _NEVER), places])
-    nodes[is_split[sources]] = np.column_stack([questions, lefts])[sources[is_split[sources]]]
-    return _words(nodes), _words((owners["first_entry"] + leaves)[sources])
+        sources[lefts[is_split] + step] = (firsts + nodes[side])[is_split]
+    questions = np.where(is_split, (nodes["line"] << 8) + nodes["last_left"] + 128, _NEVER)
+    forks = np.empty(len(places), _FORK)
+    forks["question"] = questions[sources]
+    forks["left"] = np.where(is_split[sources], lefts[sources], places)
+    # Where several entries stand for a leaf, any will do.
+    first_leaves = forest.trees["first_node"] + forest.trees["n_splits"]
+    entries = np.zeros(len(forest.nodes), np.uint32)
+    leaves = first_leaves.repeat(np.diff(route.first_entries)) + forest.entry_leaves
+    entries[leaves] = np.arange(len(leaves))
+    return forks, entries[own[sources]], roots.astype(np.uint32)
 
 
 @inlined
 def walk_alone(lone: LoneWalk, work: Walk, row: int) -> None:
     """Add the trees to a row's scores, with the same rounding as `walk_rows`."""
-    lines, floats, n_lists = work.lines[0], work.floats[0][:1], len(work.forest.features)
-    code_rows(work.forest, work.places, row, floats, work.integers[0], lines)
-    for line in range(2 * n_lists):
-        lone.codes[line] = (line << 8) + lines[line, 0] + 128
-    _find_leaves(lone)
-    _add_values(lone, work.values, work.outputs, work.scores, row)
-    if work.wide.width:
-        sums, values, reached = work.wide.sums[0, 0], work.wide.values, lone.reached
-        for start in range(0, len(sums), WIDE_LANES):
-            total = load(sums, start, WIDE_LANES)
-            for turn in range(lone.first_wide, len(reached)):
-                total += load(values[reached[turn]], start, WIDE_LANES)
-            store(sums, start, total)
-        finish_wide(work.wide, 0, work.places[n_lists:], row, floats, work.scores, row)
+    forest, wide, value = work.route.forest, work.route.wide, work.floats[0][:1]
+    n_lists = len(forest.features)
+    for item in range(n_lists):
+        lone.codes[item] = find_bin(forest.coder, item, read_value(work.places[item], row))
+    step_lanes(lone.lanes, lone.codes, lone.reached)
+    _follow_forks(lone)
+    for run in range(len(lone.runs)):
+        reached, output = lone.reached[lone.runs[run, 0] : lone.runs[run, 1]], lone.runs[run, 2]
+        _add_run(work, reached, output, row)
+    if wide.width:
+        finish_wide(wide, work.wide_sums[0], work.places[n_lists:], row, value, work.scores, row)
 
 
 @inlined
-def _find_leaves(lone: LoneWalk) -> None:
-    codes, reached, at = lone.codes, lone.reached, lone.at
-    for tree in range(len(lone.patterned)):
-        first = tree * MOST_CONDITIONS
-        own = gather(codes, lone.lines, first, MOST_CONDITIONS)
-        pattern = mask_bits(own > load(lone.questions, first, MOST_CONDITIONS))
-        reached[lone.patterned[tree]] = lone.first_entries[tree] + pattern
+def _follow_forks(lone: LoneWalk) -> None:
+    words, at = lone.words, lone.at
+    for line in range(len(words)):
+        words[line] = (line << 8) + ((lone.codes[line >> 1] + (line & 1)) & 255)
     for tree in range(len(at)):
         at[tree] = lone.roots[tree]
     for level in range(len(lone.n_deeper)):  # So that no look-up waits for the one before.
         for tree in range(lone.n_deeper[level]):
-            node = lone.nodes[at[tree]]
-            at[tree] = node[_LEFT] + (codes[node[_QUESTION] >> 8] > node[_QUESTION])
+            fork = lone.forks[at[tree]]
+            at[tree] = fork.left + (words[fork.question >> 8] > fork.question)
     for tree in range(len(at)):
-        reached[lone.forking[tree]] = lone.node_entries[at[tree]]
+        lone.reached[lone.forking[tree]] = lone.fork_entries[at[tree]]
 
 
 @inlined
-def _add_values(lone: LoneWalk, values: Any, outputs: Any, scores: Any, row: int) -> None:
-    for run in range(len(lone.runs)):
-        reached, output = lone.reached[lone.runs[run, 0] : lone.runs[run, 1]], lone.runs[run, 2]
-        if output == _ANY_OUTPUT:
-            for turn in range(len(reached)):
-                scores[outputs[reached[turn]], row] += values[reached[turn]]
-        else:
-            total = scores[output, row]
-            for turn in range(len(reached)):
-                total += values[reached[turn]]
-            scores[output, row] = total
+def _add_run(work: Walk, reached: Any, output: int, row: int) -> None:
+    route, scores, sums = work.route, work.scores, work.wide_sums[0]
+    if route.wide.width and output == WIDE:
+        add_wide_leaves(route.wide, sums, 0, reached)
+    elif output == ANY_OUTPUT:
+        for tree in range(len(reached)):
+            scores[route.outputs[reached[tree]], row] += route.values[reached[tree]]
+    else:
+        total = scores[output, row]
+        for tree in range(len(reached)):
+            total += route.values[reached[tree]]
+        scores[output, row] = total

@@ -8,17 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.data import Features
-from stagewise.native.columns import locate_columns
 from stagewise.native.team import Team, thread_count
 from stagewise.trees.ensemble import Ensemble
-from stagewise.trees.forest import BLOCK, Forest
+from stagewise.trees.forest import BLOCK
+from stagewise.trees.pieces import dense_pieces
+from stagewise.trees.route import Route
 from stagewise.trees.staged import Stages, add_stage
 from stagewise.trees.walk import TASK_ROWS, Walk, walk_rows
-from stagewise.trees.wide_sums import WideSums
 
 _WORK_PER_THREAD = 1 << 19  # Rows times trees and features: about half a millisecond.
-_WORK_PER_PIECE = 1 << 34  # Rows times nodes: about a tenth of a second.
-_DENSE_CELLS = 1 << 22  # How much of a sparse matrix is made dense at a time.
 _LEAVES_AT_ONCE = 1 << 25
 
 
@@ -26,7 +24,7 @@ class Predictor:
     """Safe to share between threads."""
 
     def __init__(self, ensemble: Ensemble) -> None:
-        self._ensemble, self._forest = ensemble, Forest.of(ensemble)
+        self._ensemble, self._to_leaves = ensemble, Route.to_leaves(ensemble)
         self.base = ensemble.base.copy()
         self._idle: list[tuple[Walk, Callable[..., None]]] = []  # For one block of rows each.
 
@@ -35,20 +33,18 @@ class Predictor:
         if scores.shape[1] <= BLOCK:
             self._add_block(features, scores)
         else:
-            self._run(features, *self._entries, scores, n_jobs)
+            _run(self.route, features, scores, n_jobs)
 
     def _add_block(self, features: Features, scores: NDArray[np.float64]) -> None:
         """So few rows take less time than it takes to set up memory, so that is kept."""
         try:
             work, walk = self._idle.pop()
         except IndexError:
-            values, outputs, wide = self._entries
-            own = np.zeros((len(scores), BLOCK))
-            work = Walk.of(self._forest, values, outputs, wide.for_threads(1), own)
+            work = Walk.of(self.route, np.zeros((len(scores), BLOCK)))
             walk = walk_rows.bind(work)
-        n_rows, used = scores.shape[1], self._used(work.wide)
+        n_rows, used = scores.shape[1], work.route.features
         work.scores[:, :n_rows] = scores
-        for first_row, count, places in dense_pieces(self._forest, features, n_rows, used):
+        for first_row, count, places in dense_pieces(work.route.forest, features, n_rows, used):
             work.places[:], work.row_range[:] = places, (first_row, count)
             walk(0, 0)
         scores[:] = work.scores[:, :n_rows]
@@ -56,10 +52,9 @@ class Predictor:
 
     def leaves(self, features: Features, n_rows: int, n_jobs: Any) -> NDArray[np.uint16]:
         """Each row's leaf in each tree, as (tree, row)."""
-        n_trees, outputs = len(self._forest.trees), np.zeros_like(self._forest.entry_leaves)
-        leaves = np.empty((n_trees, n_rows), np.uint16)
-        if n_trees:
-            self._run(features, np.zeros(0), outputs, WideSums.none(n_trees), leaves, n_jobs)
+        leaves = np.empty((len(self._ensemble.trees), n_rows), np.uint16)
+        if len(leaves):
+            _run(self._to_leaves, features, leaves, n_jobs)
         return leaves
 
     def add_in_turn(
@@ -86,42 +81,20 @@ class Predictor:
             if tree[-1]:
                 yield
 
-    def walk_over(self, places: NDArray[np.int64], scores: NDArray[np.float64]) -> Walk:
-        """One thread's work of adding to `scores`, given where every feature lies."""
-        values, outputs, wide = self._entries
-        work = Walk.of(self._forest, values, outputs, wide.for_threads(1), scores)
-        work.places[:] = places[self._used(wide)]
-        return work
-
     @cached_property
-    def _entries(self) -> tuple[NDArray[np.float64], NDArray[np.int64], WideSums]:
-        ensemble, forest = self._ensemble, self._forest
-        leaves = ensemble.first_leaves[forest.entry_trees] + forest.entry_leaves
-        outputs = ensemble.leaves["output"][leaves].astype(np.int64)
-        return ensemble.contributions[leaves, 0], outputs, WideSums.of(ensemble, leaves)
+    def route(self) -> Route:
+        return self._to_leaves.with_values(self._ensemble)
 
-    def _used(self, wide: WideSums) -> NDArray[np.int64]:
-        return np.concatenate([self._forest.features, wide.ramps["feature"]])
 
-    def _run(
-        self,
-        features: Features,
-        values: Any,
-        outputs: Any,
-        wide: WideSums,
-        scores: Any,
-        n_jobs: Any,
-    ) -> None:
-        n_rows, forest = scores.shape[1], self._forest
-        worth = n_rows * (len(forest.trees) + 4 * len(forest.features)) // _WORK_PER_THREAD
-        n_threads = min(worth, thread_count(n_jobs)) if worth > 1 else 1
-        work = Walk.of(forest, values, outputs, wide.for_threads(n_threads), scores)
-        with Team(n_threads) as team:
-            for first_row, count, places in dense_pieces(
-                forest, features, n_rows, self._used(wide)
-            ):
-                work.places[:], work.row_range[:] = places, (first_row, count)
-                team.run(walk_rows, work, -(-count // TASK_ROWS))
+def _run(route: Route, features: Features, results: NDArray[Any], n_jobs: Any) -> None:
+    n_rows, forest = results.shape[1], route.forest
+    worth = n_rows * (len(forest.trees) + 4 * len(forest.features)) // _WORK_PER_THREAD
+    n_threads = min(worth, thread_count(n_jobs)) if worth > 1 else 1
+    work = Walk.of(route, results, n_threads)
+    with Team(n_threads) as team:
+        for first_row, count, places in dense_pieces(forest, features, n_rows, route.features):
+            work.places[:], work.row_range[:] = places, (first_row, count)
+            team.run(walk_rows, work, -(-count // TASK_ROWS))
 
 
 def leaves_in_turn(
@@ -131,22 +104,3 @@ def leaves_in_turn(
     step = max(32, _LEAVES_AT_ONCE // max(n_rows, 1))
     for first in range(0, len(ensemble.trees), step):
         yield from Predictor(ensemble.part(first, first + step)).leaves(features, n_rows, n_jobs)
-
-
-def dense_pieces(
-    forest: Forest, features: Features, n_rows: int, used: NDArray[np.int64]
-) -> Iterator[tuple[int, int, Any]]:
-    """Stretches of rows: the first, their count, and where their `used` features lie."""
-    if not isinstance(features, list) and n_rows * features.shape[1] <= _DENSE_CELLS // 8:
-        features = [features.toarray()]  # Sooner than picking its columns.
-    if isinstance(features, list):
-        # Between pieces, Python can notice Ctrl-C.
-        step = TASK_ROWS * (8 + _WORK_PER_PIECE // (TASK_ROWS * (1 + len(forest.nodes))))
-        for start in range(0, n_rows, step):
-            blocks = [block[start : start + step] for block in features]
-            yield start, len(blocks[0]), locate_columns(blocks)[used]
-        return
-    matrix, step = features[:, used], max(BLOCK, _DENSE_CELLS // (len(used) + 1))
-    for start in range(0, n_rows, step):
-        piece = matrix[start : start + step].toarray()
-        yield start, len(piece), locate_columns([piece])

@@ -10,77 +10,72 @@ from stagewise.native.bundle import Bundle, aligned_zeros
 from stagewise.native.columns import read_column
 from stagewise.native.jit import entry, inlined, kernel
 from stagewise.native.lanes import load, repeat, store, where
-from stagewise.trees.forest import BLOCK, TOGETHER, Forest
-from stagewise.trees.wide_sums import WideSums, add_wide_leaf, add_wide_trees, finish_wide
+from stagewise.trees.forest import BLOCK, MOST_STEPS, TOGETHER, Forest
+from stagewise.trees.route import ANY_OUTPUT, WIDE, Route
+from stagewise.trees.row_sets import fill_sets, find_answers, find_leaves, room_for_sets
+from stagewise.trees.wide_sums import WIDE_LANES, add_wide_leaf, add_wide_trees, finish_wide
 
 TASK_ROWS = 2 * BLOCK
 _CODED = 256  # Rows coded together, whose values stay in cache from column to column.
 _LANES = 128  # Rows at once, one to a byte: as many as stay in registers.
-_MOST_LANE_SPLITS = 255
+_TABLE = 256 + 64  # Room for a tree's values, staggered in the cache.
 
 
 class Walk(Bundle):
-    forest: Forest
-    values: NDArray[np.float64]  # For each entry, what it adds
-    outputs: NDArray[np.int64]  # and to which score.
-    wide: WideSums  # For the trees whose leaves have several values, which come last in `order`.
-    is_voting: int  # Whether a tree's entries can differ in their score.
-    order: NDArray[np.int64]  # Of the trees. Each score still gets its own in their first order.
+    route: Route
     places: NDArray[np.int64]  # For each of the coder's lists, and then for each ramp.
     scores: NDArray[np.float64]  # (output, row)
     labels: NDArray[np.uint16]  # (tree, row). If given, the leaves go here and nothing is added.
-    entry_leaves: NDArray[np.uint16]
     row_range: NDArray[np.int64]  # The places' first row among the scores, and their row count.
     lines: NDArray[np.int8]  # The rest is working memory, by worker.
+    sets: NDArray[np.uint8]
+    leaf_sets: NDArray[np.uint8]
     floats: NDArray[np.float64]
     integers: NDArray[np.int32]
     keys: NDArray[np.uint8]  # For each waiting tree, the rows' entries,
-    key_words: NDArray[np.uint32]  # which are read back four at a time
-    first_entries: NDArray[np.int64]  # and counted from here.
+    key_words: NDArray[np.uint32]  # which are read back four at a time,
+    tables: NDArray[np.float64]  # and their values.
+    wide_sums: NDArray[np.float64]  # (strip, row and lane); zero between blocks.
 
     @classmethod
-    def of(cls, forest: Forest, values: Any, outputs: Any, wide: WideSums, results: Any) -> "Walk":
+    def of(cls, route: Route, results: NDArray[Any], n_threads: int = 1) -> "Walk":
         """`results` are scores to add to, or labels to fill in."""
-        is_labelling = results.dtype == np.uint16
-        scores = np.zeros((1, 0)) if is_labelling else results
-        n_lists, n_threads = len(forest.features), len(wide.sums)
-        may_vote = len(scores) > 1 and not wide.width
-        is_voting = may_vote and bool(np.any(np.diff(outputs)[np.diff(forest.entry_trees) == 0]))
-        ranks = np.where(wide.is_wide, len(scores), outputs[forest.trees["first_entry"]])
+        is_labelling, n_lists = results.dtype == np.uint16, len(route.forest.features)
         keys = aligned_zeros((n_threads, TOGETHER * BLOCK), np.uint8)
+        sets, leaf_sets = room_for_sets(n_threads, n_lists)
+        strips = n_threads, len(route.wide.values), BLOCK * WIDE_LANES
         return cls(
-            forest,
-            values,
-            outputs,
-            wide,
-            is_voting,
-            order=np.argsort(ranks * (not is_voting), kind="stable"),
-            places=np.zeros((n_lists + len(wide.ramps), 3), np.int64),
-            scores=scores,
+            route,
+            places=np.zeros((n_lists + len(route.wide.ramps), 3), np.int64),
+            scores=np.zeros((1, 0)) if is_labelling else results,
             labels=results if is_labelling else np.zeros((0, 0), np.uint16),
-            entry_leaves=forest.entry_leaves[: None if is_labelling else 0].astype(np.uint16),
             row_range=np.zeros(2, np.int64),
             lines=aligned_zeros((n_threads, 2 * n_lists + 1, BLOCK + 64), np.int8),
+            sets=sets,
+            leaf_sets=leaf_sets,
             floats=np.empty((n_threads, BLOCK)),
             integers=np.empty((n_threads, BLOCK), np.int32),
             keys=keys,
             key_words=keys.view(np.uint32),
-            first_entries=aligned_zeros((n_threads, 2 * TOGETHER), np.int64),
+            tables=aligned_zeros((n_threads, TOGETHER * _TABLE), np.float64),
+            wide_sums=aligned_zeros(strips, np.float64),
         )
 
 
 @entry
 def walk_rows(work: Walk, task: int, worker: int) -> None:
     lines, end = work.lines[worker], min((task + 1) * TASK_ROWS, work.row_range[1])
-    n_lists = len(work.forest.features)
+    forest, wide = work.route.forest, work.route.wide
     for start in range(task * TASK_ROWS, end, BLOCK):
         n_rows, first_row = min(BLOCK, end - start), work.row_range[0] + start
         floats, integers = work.floats[worker][:n_rows], work.integers[worker]
-        code_rows(work.forest, work.places, start, floats, integers, lines)
+        code_rows(forest, work.places, start, floats, integers, lines)
+        for item in range(len(forest.features)):
+            fill_sets(lines[2 * item], item, work.sets[worker], work.keys[worker])
         _walk_block(work, worker, first_row, n_rows)
-        if work.wide.width:
-            places = work.places[n_lists:]
-            finish_wide(work.wide, worker, places, start, floats, work.scores, first_row)
+        if wide.width:
+            sums, places = work.wide_sums[worker], work.places[len(forest.features) :]
+            finish_wide(wide, sums, places, start, floats, work.scores, first_row)
 
 
 @inlined
@@ -108,83 +103,74 @@ def _next_node(node: Any, lines: Any, row: int) -> Any:
 
 @inlined
 def _walk_block(work: Walk, worker: int, first_row: int, n_rows: int) -> None:
-    forest, lines, reached = work.forest, work.lines[worker], work.integers[worker][:n_rows]
-    n_waiting, output = 0, 0  # An output of -1 stands for the wide sums.
-    for turn in range(len(work.order)):
-        number = work.order[turn]
-        tree = forest.trees[number]
-        nodes, first_entry = forest.nodes[tree.first_node :], tree.first_entry
-        n_steps = tree.n_conditions or tree.n_splits
-        in_lanes = tree.n_splits <= _MOST_LANE_SPLITS and 2 * n_steps < n_rows * tree.depth
-        can_wait = in_lanes and not work.is_voting and not len(work.labels)
-        own_output = -1 if work.wide.is_wide[number] else work.outputs[first_entry]
+    route, forest, reached = work.route, work.route.forest, work.integers[worker][:n_rows]
+    n_waiting, output = 0, 0
+    for turn in range(len(forest.trees)):
+        tree, own_output = forest.trees[turn], route.tree_outputs[turn]
+        steps = route.set_places[tree.first_step :][: tree.n_steps]
+        has_keys = len(steps) <= MOST_STEPS
+        can_wait = has_keys and own_output != ANY_OUTPUT and not len(work.labels)
         if n_waiting == TOGETHER or (n_waiting and not (can_wait and own_output == output)):
-            _flush(work, worker, n_waiting, output, first_row, n_rows)
+            _add_waiting(work, worker, turn - n_waiting, n_waiting, first_row, n_rows)
             n_waiting = 0
         keys, output = work.keys[worker][n_waiting * BLOCK :], own_output
-        if not in_lanes:
-            _follow_nodes(nodes, tree.depth, lines, reached)
+        if not has_keys:
+            _follow_nodes(forest.nodes[tree.first_node :], tree.depth, work.lines[worker], reached)
         elif tree.n_conditions:
-            find_patterns(nodes, forest.conditions[number][:n_steps], lines, n_rows, keys)
-            first_entry += tree.n_splits + 1
+            find_answers(steps, work.sets[worker], keys)
         else:
-            _replay_splits(nodes[:n_steps], lines, n_rows, keys)
+            find_leaves(steps, work.sets[worker], work.leaf_sets[worker], keys)
         if can_wait:
-            work.first_entries[worker, n_waiting] = first_entry
             n_waiting += 1
             continue
+        first_entry, n_splits = tree.first_entry, tree.n_splits
         if len(work.labels):
-            labels, leaves = work.labels[number][first_row:], work.entry_leaves[first_entry:]
+            labels, leaves = work.labels[tree.number][first_row:], forest.entry_leaves[first_entry:]
             for row in range(n_rows):
-                labels[row] = leaves[keys[row] if in_lanes else reached[row] - tree.n_splits]
+                labels[row] = leaves[keys[row] if has_keys else reached[row] - n_splits]
             continue
         for row in range(n_rows):
-            own = first_entry + (keys[row] if in_lanes else reached[row] - tree.n_splits)
-            if work.wide.width and output < 0:
-                add_wide_leaf(work.wide, worker, row, own)
+            own = first_entry + (keys[row] if has_keys else reached[row] - n_splits)
+            if route.wide.width and output == WIDE:
+                add_wide_leaf(route.wide, work.wide_sums[worker], row, own)
             else:
-                work.scores[work.outputs[own], first_row + row] += work.values[own]
+                work.scores[route.outputs[own], first_row + row] += route.values[own]
     if n_waiting:
-        _flush(work, worker, n_waiting, output, first_row, n_rows)
+        _add_waiting(work, worker, len(forest.trees) - n_waiting, n_waiting, first_row, n_rows)
 
 
 @kernel
-def _flush(work: Walk, worker: int, n_trees: int, output: int, first_row: int, n_rows: int) -> None:
-    if work.wide.width and output < 0:
-        firsts = work.first_entries[worker][:n_trees]
-        add_wide_trees(work.wide, worker, firsts, work.keys[worker], n_rows)
+def _add_waiting(
+    work: Walk, worker: int, first: int, n_trees: int, first_row: int, n_rows: int
+) -> None:
+    route = work.route
+    firsts, output = route.first_entries[first:][: n_trees + 1], route.tree_outputs[first]
+    if route.wide.width and output == WIDE:
+        add_wide_trees(route.wide, work.wide_sums[worker], firsts, work.key_words[worker], n_rows)
     else:
-        _add_waiting(work, worker, n_trees, work.scores[output][first_row:][:n_rows])
+        _add_plain_trees(work, worker, firsts, work.scores[output][first_row:][:n_rows])
 
 
 @inlined
-def _add_waiting(work: Walk, worker: int, n_trees: int, scores: Any) -> None:
-    """Loads are the limit here, so four rows' sums stay in registers from tree to tree."""
-    words, firsts = work.key_words[worker], work.first_entries[worker]
+def _add_plain_trees(work: Walk, worker: int, firsts: Any, scores: Any) -> None:
+    """Loads are the limit, so sums stay in registers, and values are copied to known places."""
+    words, tables, n_trees = work.key_words[worker], work.tables[worker], len(firsts) - 1
     n_grouped = len(scores) & -4 if n_trees == TOGETHER else 0
+    for tree in range(n_trees):
+        values = work.route.values[firsts[tree] :]
+        for start in range(0, firsts[tree + 1] - firsts[tree], WIDE_LANES):
+            store(tables, tree * _TABLE + start, load(values, start, WIDE_LANES))
     for row in range(0, n_grouped, 4):
         one, two, three, four = scores[row], scores[row + 1], scores[row + 2], scores[row + 3]
         for tree in range(TOGETHER):
-            values, word = work.values[firsts[tree] :], words[(tree * BLOCK + row) >> 2]
+            values, word = tables[tree * _TABLE :], words[(tree * BLOCK + row) >> 2]
             one, two = one + values[word & 255], two + values[word >> 8 & 255]
             three, four = three + values[word >> 16 & 255], four + values[word >> 24]
         scores[row], scores[row + 1], scores[row + 2], scores[row + 3] = one, two, three, four
     for tree in range(n_trees):
-        values, keys = work.values[firsts[tree] :], work.keys[worker][tree * BLOCK :]
+        values, keys = tables[tree * _TABLE :], work.keys[worker][tree * BLOCK :]
         for row in range(n_grouped, len(scores)):
             scores[row] += values[keys[row]]
-
-
-@inlined
-def _replay_splits(splits: Any, lines: Any, n_rows: int, keys: Any) -> None:
-    """Apply every split to every row: more comparisons than a walk, but 32 or 64 at a time."""
-    for start in range(0, n_rows, _LANES):
-        leaves = repeat(keys, 0, _LANES)
-        for split in range(len(splits)):
-            node = splits[split]
-            goes_right = load(lines[node.line], start, _LANES) > node.last_left
-            leaves = where((leaves == node.leaf) & goes_right, node.new_leaf, leaves)
-        store(keys, start, leaves)
 
 
 @inlined

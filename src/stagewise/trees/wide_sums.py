@@ -1,6 +1,5 @@
-"""Add up leaves that have several values. A row's sums lie together, in whole vectors."""
+"""Add up leaves that have several values, a strip of one cache line at a time."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,75 +9,106 @@ from stagewise.data.derived.ramps import NO_RAMPS, read_ramp
 from stagewise.native.bundle import Bundle, Constant, aligned_zeros
 from stagewise.native.jit import inlined
 from stagewise.native.lanes import load, store
+from stagewise.native.machine import prefetch
 from stagewise.trees.ensemble import Ensemble
-from stagewise.trees.forest import BLOCK, TOGETHER
+from stagewise.trees.forest import BLOCK
 
 WIDE_LANES = 8
 
 
-class WideSums(Bundle):
-    width: Constant  # Values added at once, or 0 if no tree is wide.
-    values: NDArray[np.float64]  # (entry, padded value)
-    is_wide: NDArray[np.bool_]  # For each tree.
+class WideValues(Bundle):
+    width: Constant  # Values added at once, or 0 if no leaf has several.
+    first_entry: int  # The entries of wide trees come last.
+    values: NDArray[np.float64]  # (strip, entry and lane), and room to prefetch in.
     ramps: NDArray[np.void]
-    sums: NDArray[np.float64]  # (worker, row, padded value); zero between blocks.
 
     @classmethod
-    def none(cls, n_trees: int) -> "WideSums":
-        no_values, no_sums = np.zeros((0, 0)), np.zeros((0, 0, 0))
-        return cls(Constant(0), no_values, np.zeros(n_trees, bool), NO_RAMPS, no_sums)
+    def none(cls) -> "WideValues":
+        return cls(Constant(0), 0, np.zeros((0, 0)), NO_RAMPS)
 
     @classmethod
-    def of(cls, ensemble: Ensemble, entry_leaves: NDArray[np.int64]) -> "WideSums":
-        contributions, sums = ensemble.contributions, cls.none(len(ensemble.trees))
-        if (width := contributions.shape[1]) == 1:
-            return sums
-        values = aligned_zeros((len(entry_leaves), width + -width % WIDE_LANES), np.float64)
-        values[:, :width] = contributions[entry_leaves]
-        return cls(Constant(WIDE_LANES), values, ensemble.is_wide, ensemble.ramps.copy(), sums.sums)
-
-    def for_threads(self, n_threads: int) -> "WideSums":
-        sums = aligned_zeros((n_threads, BLOCK, self.values.shape[1]), np.float64)
-        return replace(self, sums=sums)
+    def of(cls, ensemble: Ensemble, first_entry: int, leaves: NDArray[np.int64]) -> "WideValues":
+        """`leaves` are the ensemble's, one for each entry from the first on."""
+        if (width := ensemble.values.shape[1]) == 1:
+            return cls.none()
+        n_strips = -(-width // WIDE_LANES)
+        values = aligned_zeros((n_strips, len(leaves) + BLOCK, WIDE_LANES), np.float64)
+        for strip, start in zip(values, range(0, width, WIDE_LANES), strict=True):
+            own = ensemble.contributions[leaves, start : start + WIDE_LANES]
+            strip[: len(own), : own.shape[1]] = own
+        flat = values.reshape(n_strips, -1)
+        return cls(Constant(WIDE_LANES), first_entry, flat, ensemble.ramps.copy())
 
 
 @inlined
-def add_wide_leaf(wide: WideSums, worker: int, row: int, entry: int) -> None:
-    sums, values = wide.sums[worker, row], wide.values[entry]
-    for start in range(0, len(sums), WIDE_LANES):
-        store(sums, start, load(sums, start, WIDE_LANES) + load(values, start, WIDE_LANES))
+def _get(strip: Any, at: int) -> Any:
+    return load(strip, at * WIDE_LANES, WIDE_LANES)
 
 
 @inlined
-def add_wide_trees(wide: WideSums, worker: int, firsts: Any, keys: Any, n_rows: int) -> None:
-    """Add the trees whose entries start at `firsts`, given each row's entry within each tree."""
-    if len(firsts) < TOGETHER:
-        for tree in range(len(firsts)):
-            for row in range(n_rows):
-                add_wide_leaf(wide, worker, row, firsts[tree] + keys[tree * BLOCK + row])
-        return
-    for row in range(n_rows):
-        sums = wide.sums[worker, row]
-        for start in range(0, len(sums), WIDE_LANES):
-            total = load(sums, start, WIDE_LANES)
-            for tree in range(TOGETHER):
-                total += load(
-                    wide.values[firsts[tree] + keys[tree * BLOCK + row]], start, WIDE_LANES
+def _put(strip: Any, at: int, lanes: Any) -> None:
+    store(strip, at * WIDE_LANES, lanes)
+
+
+@inlined
+def add_wide_leaf(wide: WideValues, sums: Any, row: int, entry: int) -> None:
+    for strip in range(len(sums)):
+        value = _get(wide.values[strip], entry - wide.first_entry)
+        _put(sums[strip], row, _get(sums[strip], row) + value)
+
+
+@inlined
+def add_wide_leaves(wide: WideValues, sums: Any, row: int, entries: Any) -> None:
+    for strip in range(len(sums)):
+        total = _get(sums[strip], row)
+        for tree in range(len(entries)):
+            total += _get(wide.values[strip], entries[tree] - wide.first_entry)
+        _put(sums[strip], row, total)
+
+
+@inlined
+def add_wide_trees(wide: WideValues, sums: Any, firsts: Any, words: Any, n_rows: int) -> None:
+    """Add the trees whose entries lie between `firsts`. A word holds four rows' entries."""
+    n_trees = len(firsts) - 1
+    for strip in range(len(sums)):
+        # Rows pick their values at random, so fetch the next strip or the next trees in order.
+        is_last, own = strip == len(sums) - 1, sums[strip]
+        coming = wide.values[0 if is_last else strip + 1]
+        ahead = firsts[n_trees if is_last else 0] - wide.first_entry
+        for row in range(0, n_rows & -4, 4):
+            for line in range(4):
+                prefetch(coming, (ahead + row + line) * WIDE_LANES)
+            one, two = _get(own, row), _get(own, row + 1)
+            three, four = _get(own, row + 2), _get(own, row + 3)
+            for tree in range(n_trees):
+                values = wide.values[strip][(firsts[tree] - wide.first_entry) * WIDE_LANES :]
+                word = words[(tree * BLOCK + row) >> 2]
+                one, two = one + _get(values, word & 255), two + _get(values, word >> 8 & 255)
+                three, four = (
+                    three + _get(values, word >> 16 & 255),
+                    four + _get(values, word >> 24),
                 )
-            store(sums, start, total)
+            _put(own, row, one)
+            _put(own, row + 1, two)
+            _put(own, row + 2, three)
+            _put(own, row + 3, four)
+    for row in range(n_rows & -4, n_rows):
+        for tree in range(n_trees):
+            key = words[(tree * BLOCK + row) >> 2] >> 8 * (row & 3) & 255
+            add_wide_leaf(wide, sums, row, firsts[tree] + key)
 
 
 @inlined
 def finish_wide(
-    wide: WideSums, worker: int, places: Any, start: int, floats: Any, scores: Any, first_row: int
+    wide: WideValues, sums: Any, places: Any, start: int, floats: Any, scores: Any, first_row: int
 ) -> None:
     """Move a block's sums to the scores: each to its own, or slopes times ramps to the only one."""
-    sums = wide.sums[worker]
     for column in range(len(scores) + len(wide.ramps)):
         is_slope = column >= len(scores)
         if is_slope:
             read_ramp(wide.ramps[column - 1], places[column - 1], start, floats)
         own = scores[0 if is_slope else column][first_row:]
+        lane = sums[column // WIDE_LANES][column % WIDE_LANES :]
         for row in range(len(floats)):
-            own[row] += sums[row, column] * (floats[row] if is_slope else 1.0)
-            sums[row, column] = 0.0
+            own[row] += lane[row * WIDE_LANES] * (floats[row] if is_slope else 1.0)
+            lane[row * WIDE_LANES] = 0.0

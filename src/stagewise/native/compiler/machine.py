@@ -71,6 +71,13 @@ def _read_at(site: Site, address: Any, dtype: Any) -> Any:
     return site.builder.load(site.builder.inttoptr(address, pointer), align=1)
 
 
+@emits(machine.item_at, lambda address, index, dtype: dtype.instance_type)
+def _item_at(site: Site, address: Any, index: Any, dtype: Any) -> Any:
+    pointer = site.context.get_value_type(site.result).as_pointer()
+    item = site.builder.gep(site.builder.inttoptr(address, pointer), [index], inbounds=True)
+    return site.builder.load(item, align=1)
+
+
 @emits(machine.float_bits, lambda value: types.int64)
 def _float_bits(site: Site, value: Any) -> Any:
     return site.builder.bitcast(value, WORD)
