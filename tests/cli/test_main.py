@@ -10,9 +10,9 @@ COMMAND = [sys.executable, "-m", "stagewise"]
 
 def modules_after(*arguments):
     script = (
-        "import atexit, sys; from stagewise.cli import main;"
-        "atexit.register(lambda: print(*filter(sys.modules.get, sys.modules), file=sys.stderr));"
-        "main()"
+        "import sys; from stagewise.cli import main\n"
+        "try: main()\n"
+        "finally: print(*filter(sys.modules.get, sys.modules), file=sys.stderr)"
     )
     done = subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True

@@ -1,5 +1,6 @@
 """The ``stagewise`` command. Each command imports what it needs when it runs."""
 
+import atexit
 import gc
 import os
 import signal
@@ -91,8 +92,19 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     if not any(argument.startswith("--scheduler") for argument in sys.argv):  # Dask needs it.
         sys.meta_path.insert(0, _WithoutPandas())
-    # Imports make many lasting objects, which the collector would walk often, and again at exit.
+    # OpenBLAS's idle threads would spin for a tenth of a second as NumPy is imported.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    # Imports make many lasting objects, which the collector would walk often.
     gc.set_threshold(100_000)
-    status = run(sys.argv[1:])
-    gc.freeze()
-    sys.exit(status)
+    status: list[int] = []
+    atexit.register(_leave, status)  # Before any library's handlers, so it runs after them.
+    status.append(run(sys.argv[1:]))
+    sys.exit(*status)
+
+
+def _leave(status: list[int]) -> None:
+    """End a finished command without freeing every module and library first."""
+    if status:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        os._exit(*status)

@@ -9,6 +9,7 @@ import pyarrow.csv
 from stagewise.cli.tables.columns import batch_rows
 from stagewise.cli.tables.database import connect, sniff
 from stagewise.cli.tables.layout import LONGEST_LINE, SEPARATORS, Layout
+from stagewise.cli.tables.threads import map_in_threads
 
 _PIECE = 1 << 22
 _BLOCK = 1 << 19  # What one thread takes of a piece at a time.
@@ -20,15 +21,19 @@ class NotPlain(Exception):
 
 def split_plain(path: Path, layout: Layout) -> Iterator[pa.RecordBatch]:
     """Arrow is quick to start and to split, but would pass over a quote that is out of place."""
-    n_rows, waiting = batch_rows(layout.width), []
-    for table in _plain_pieces(path, layout):
-        waiting += table.to_batches()
-        while sum(map(len, waiting)) >= n_rows:
-            joined = pa.concat_batches(waiting)
-            yield joined[:n_rows]
-            waiting = [joined[n_rows:]]
-    if waiting:
-        yield pa.concat_batches(waiting)
+    n_rows, waiting = batch_rows(layout.width), layout.schema.empty_table()
+    for piece in _plain_pieces(path, layout):
+        waiting = pa.concat_tables([waiting, piece])
+        while len(waiting) >= n_rows:
+            yield _joined(waiting[:n_rows])
+            waiting = waiting[n_rows:]
+    if len(waiting):
+        yield _joined(waiting)
+
+
+def _joined(table: pa.Table) -> pa.RecordBatch:
+    columns = map_in_threads(len(table), pa.ChunkedArray.combine_chunks, table.columns)
+    return pa.record_batch(columns, schema=table.schema)
 
 
 def _plain_pieces(path: Path, layout: Layout) -> Iterator[pa.Table]:
