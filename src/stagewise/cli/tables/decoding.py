@@ -33,8 +33,7 @@ def copy_as_text(path: Path, copy: Path, options: FileOptions) -> None:
             copy.open("w", encoding="utf-8", newline="") as file,
         ):
             while chunk := text.read(_CHUNK):
-                lines = (chunk + text.readline()).removeprefix("\ufeff").replace("\0", "")
-                file.write(_LINE_OF_SPACES.sub("\n", "\n" + lines)[1:] if " " in lines else lines)
+                file.write(_tidied(chunk + text.readline()))
     except UnicodeError as error:
         raise ValueError(
             f"The file is not {encoding} throughout; name its encoding with --encoding."
@@ -45,6 +44,13 @@ def copy_as_text(path: Path, copy: Path, options: FileOptions) -> None:
         if getattr(error, "errno", None):  # The system's own errors, such as a full disk.
             raise
         raise ValueError(f"The compressed file is damaged or cut short: {error}.") from error
+
+
+def _tidied(lines: str) -> str:
+    # Looking for one character is far quicker than a replacement that finds nothing.
+    lines = lines.removeprefix("\ufeff")
+    lines = lines.replace("\0", "") if "\0" in lines else lines
+    return _LINE_OF_SPACES.sub("\n", "\n" + lines)[1:] if " " in lines else lines
 
 
 def _detect_encoding(path: Path) -> str:

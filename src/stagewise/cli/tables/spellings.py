@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stagewise.cli.options import DateOrder, DecimalMark
-from stagewise.cli.tables.characters import may_hold
+from stagewise.cli.tables.characters import LAST_ASCII, byte_range, may_hold
 from stagewise.cli.tables.columns import Kind
 from stagewise.cli.tables.database import connect
 
@@ -52,13 +52,12 @@ def _numbers(mark: str, thousands: str, cells: pa.Array) -> pa.Array:
             pointed = cells if mark == "." else pc.replace_substring(cells, mark, ".")
             return pointed.cast(pa.float64())
 
-    is_full_width = pc.match_substring_regex(cells, "[０-９．，－]")
-    text = pc.coalesce(pc.utf8_normalize(_only(cells, is_full_width), "NFKC"), cells)
-    for pattern, replacement in [
-        ("[−–]", "-"),
-        (f" ?{CURRENCY} ?", ""),
-        (r"^\((.+)\)$|^(.+)-$", r"-\1\2"),
-    ]:
+    text = cells
+    if byte_range(cells)[1] > LAST_ASCII:
+        is_full_width = pc.match_substring_regex(cells, "[０-９．，－]")
+        text = pc.coalesce(pc.utf8_normalize(_only(cells, is_full_width), "NFKC"), cells)
+        text = pc.replace_substring_regex(text, "[−–]", "-")
+    for pattern, replacement in [(f" ?{CURRENCY} ?", ""), (r"^\((.+)\)$|^(.+)-$", r"-\1\2")]:
         text = pc.replace_substring_regex(text, pattern, replacement)
     gap = f"[{thousands} '’\u202f]"
     whole = rf"\d+|[1-9]\d{{0,2}}({gap}\d{{2,3}})*{gap}\d{{3}}"  # India has groups of two.

@@ -1,8 +1,10 @@
 """Split UTF-8 text into batches of cells. An empty cell is null."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -37,25 +39,33 @@ def _joined(table: pa.Table) -> pa.RecordBatch:
 
 
 def _plain_pieces(path: Path, layout: Layout) -> Iterator[pa.Table]:
+    if layout.separator not in SEPARATORS:
+        raise NotPlain
     schema = layout.schema
+    lines = pyarrow.csv.ParseOptions(
+        delimiter=layout.separator, ignore_empty_lines=layout.width > 1
+    )
     rows = pyarrow.csv.ReadOptions(
         column_names=schema.names, skip_rows=layout.rows_above_data, block_size=_BLOCK
     )
     cells = pyarrow.csv.ConvertOptions(
         check_utf8=False, column_types=schema, null_values=[""], strings_can_be_null=True
     )
-    with path.open("rb") as file:
-        while piece := file.read(_PIECE) + file.readline():
-            if b'"' in piece or layout.separator not in SEPARATORS:
-                raise NotPlain
-            lines = pyarrow.csv.ParseOptions(
-                delimiter=layout.separator, ignore_empty_lines=layout.width > 1
-            )
-            try:
-                yield pyarrow.csv.read_csv(pa.py_buffer(piece), rows, lines, cells)
-            except pa.ArrowInvalid as error:
-                raise NotPlain from error
-            rows.skip_rows = 0
+    for piece in _whole_lines(path):
+        if ord('"') in np.frombuffer(piece, np.uint8):
+            raise NotPlain
+        try:
+            yield pyarrow.csv.read_csv(piece, rows, lines, cells)
+        except pa.ArrowInvalid as error:
+            raise NotPlain from error
+        rows.skip_rows = 0
+
+
+def _whole_lines(path: Path) -> Iterator[pa.Buffer]:
+    with pa.OSFile(str(path)) as file, path.open("rb") as scout:
+        while file.tell() < file.size():
+            end = scout.seek(_PIECE, os.SEEK_CUR) + len(scout.readline())
+            yield file.read_buffer(end - file.tell())
 
 
 def split_strictly(path: Path, layout: Layout) -> Iterator[pa.RecordBatch]:
