@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.binning.fields import Fields
+from stagewise.binning.fields import PASS_LANES, Fields
 from stagewise.native.bundle import aligned_zeros
 from stagewise.native.team import Team
 from stagewise.sharing import ALONE, Share
@@ -22,9 +22,10 @@ from stagewise.trees.settings import TreeSettings
 from stagewise.trees.workspace import prepare_growth
 
 _ROUNDING_GAIN = 64.0  # In quanta. Rounding alone gives a pure leaf's cuts less.
+_FEWEST_COARSE_ROWS = 32_768
 # A small tree takes so little time that NumPy's assignments would be much of it.
 _put_integers, _put_scales, _put_terms, _put_rules = (
-    struct.Struct(layout).pack_into for layout in ("2q", "2d", "3d", "3d2q")
+    struct.Struct(layout).pack_into for layout in ("3q", "2d", "3d", "3d2q")
 )
 
 
@@ -51,6 +52,14 @@ class TreeLearner:
     ) -> None:
         self._settings, self._partition, self._derivatives = settings, partition, derivatives
         self._rules, self._share = np.zeros(1, RULES), share
+        self._n_rows = share.count(partition.codes.n_rows)
+        # Only large, wide tables gain. The choice must not depend on threads, as lanes do.
+        self._may_be_coarse = (
+            self._n_rows >= _FEWEST_COARSE_ROWS
+            and fields.n_lanes > 0
+            and np.count_nonzero(fields.table["stride"] == 1) > PASS_LANES
+            and derivatives.width == settings.min_samples_leaf == 1
+        )
         self._rule_bytes = self._rules.view(np.uint8).data
         directions = constraints.directions[fields.table["feature"]]
         self._clipping = Clipping.of(partition.splits, directions) if directions.any() else None
@@ -87,7 +96,12 @@ class TreeLearner:
         is_narrow = not settings.exact and gradient.fits_narrow and curvature.fits_narrow
         bits, shrink = (32, 2.0**-32) if is_narrow else (64, 1.0)
         per_curvature, per_gradient = curvature.scale * shrink, gradient.scale * shrink
-        _put_integers(derivatives.current.data, 0, output, number)
+        is_coarse = False
+        if is_narrow and self._may_be_coarse:
+            coarse = curvature.coarse_scale(self._n_rows), gradient.coarse_scale(self._n_rows)
+            if is_coarse := 0 < coarse[0] <= per_curvature and 0 < coarse[1] <= per_gradient:
+                per_curvature, per_gradient = coarse
+        _put_integers(derivatives.current.data, 0, output, number, is_coarse)
         _put_scales(derivatives.scales.data, 0, per_curvature, per_gradient)
         _put_scales(derivatives.exact_scales.data, 0, curvature.scale, gradient.scale)
         # A gain G²/H in quanta is twice the fall in loss, in these units.

@@ -59,7 +59,7 @@ class Partition(Bundle):
             n_splits=np.zeros(1, np.int64),
             n_applied=np.zeros(n_stretches, np.int64),
             spare_rows=np.empty((n_threads, longest), np.uint16),
-            spare_codes=np.empty((n_threads, longest), np.uint8),
+            spare_codes=np.empty((n_threads, 2, longest), np.uint8),
             shuffles=_SHUFFLES,
         )
 
@@ -91,22 +91,33 @@ _SHUFFLES = _shuffles()
 
 
 @inlined
-def _divide(rows: Any, column: Any, split: Any, shuffles: Any, moved: Any) -> int:
+def _codes_of(rows: Any, column: Any, spare: Any) -> Any:
+    """`column[rows]`. In a loop of its own, it does not hold up the division."""
+    if len(rows) == len(column):  # Rows keep their order, so these are in place.
+        return column
+    n_grouped = len(rows) & -_GROUP
+    for start in range(0, n_grouped, _GROUP):
+        store(spare, start, gather(column, rows, start, _GROUP))
+    for position in range(n_grouped, len(rows)):
+        spare[position] = column[rows[position]]
+    return spare
+
+
+@inlined
+def _divide(rows: Any, codes: Any, split: Any, shuffles: Any, moved: Any) -> int:
     """Put the rows that go left first, keeping their order; return how many they are."""
     # The missing code is the largest byte: adding one wraps it round to the smallest.
     shift, last_left = split.missing_left, split.last_bin + split.missing_left
     n_right, n_grouped = 0, len(rows) & -_GROUP
     for start in range(0, n_grouped, _GROUP):
-        group = load(rows, start, _GROUP)
-        codes = gather(column, rows, start, _GROUP)
-        shuffle = shuffles[mask_bits(codes + (shift ^ 128) > (last_left ^ 128))]
+        group, own = load(rows, start, _GROUP), load(codes, start, _GROUP)
+        shuffle = shuffles[mask_bits(own + (shift ^ 128) > (last_left ^ 128))]
         store(rows, start - n_right, permute_bytes(group, load(shuffle, 0, _GROUP_BYTES)))
         store(moved, n_right, permute_bytes(group, load(shuffle, _GROUP_BYTES, _GROUP_BYTES)))
         n_right += shuffle[2 * _GROUP_BYTES]
     for position in range(n_grouped, len(rows)):
-        row = rows[position]
-        rows[position - n_right] = moved[n_right] = row
-        n_right += (column[row] + shift) & 255 > last_left
+        rows[position - n_right] = moved[n_right] = rows[position]
+        n_right += (codes[position] + shift) & 255 > last_left
     right_rows = rows[len(rows) - n_right :]
     for position in range(n_right):
         right_rows[position] = moved[position]
@@ -117,12 +128,13 @@ def _divide(rows: Any, column: Any, split: Any, shuffles: Any, moved: Any) -> in
 def _apply_splits(partition: Partition, stretch: int, worker: int) -> None:
     first_row, end_row = partition.first_rows[stretch], partition.first_rows[stretch + 1]
     order, bounds = partition.order[first_row:end_row], partition.bounds[stretch]
-    moved, spare = partition.spare_rows[worker], partition.spare_codes[worker][: len(order)]
+    moved, spare = partition.spare_rows[worker], partition.spare_codes[worker]
     for index in range(partition.n_applied[stretch], partition.n_splits[0]):
         split = partition.splits[index]
         start, end = bounds[split.leaf, START], bounds[split.leaf, END]
-        column = column_codes(partition.codes, split.field, first_row, spare)  # type: ignore
-        n_left = _divide(order[start:end], column, split, partition.shuffles, moved)
+        column = column_codes(partition.codes, split.field, first_row, spare[0][: len(order)])  # type: ignore
+        rows = order[start:end]
+        n_left = _divide(rows, _codes_of(rows, column, spare[1]), split, partition.shuffles, moved)
         bounds[split.leaf, END] = bounds[index + 1, START] = start + n_left
         bounds[index + 1, END] = end
     partition.n_applied[stretch] = partition.n_splits[0]

@@ -15,6 +15,7 @@ from stagewise.trees.fixed_point import GRADIENT, Derivatives, Quantising, quant
 from stagewise.trees.partition import Partition
 from stagewise.trees.pooling import Pool
 from stagewise.trees.settings import TreeSettings
+from stagewise.trees.tallies import AHEAD, Tallying
 
 _HISTOGRAM_BYTES = 512 << 20  # Past this, children are built and not found by subtraction.
 _MOST_HISTOGRAM_BYTES = 16 << 30
@@ -89,15 +90,11 @@ def prepare_growth(
         plan,
         fields,
         partition,
-        quanta,
-        n_words,
+        Tallying.of(partition.codes, fields, quanta, derivatives, n_words, counted, team.size),
         histograms,
         permissions,
-        derivatives.classes,
-        counted,
         spares=aligned_zeros((n_spares, panel_size * n_words), np.int64),
-        tallies=aligned_zeros((team.size, (fields.tally_size + VECTOR) * n_words), np.int64),
-        batches=aligned_zeros((team.size, histogram.BATCH + 2 * histogram.AHEAD), np.int64),
+        batches=aligned_zeros((team.size, histogram.BATCH + 2 * AHEAD), np.int64),
         when_built=when_built,
         is_partial=bool(share.peers),
     )
