@@ -12,6 +12,7 @@ from stagewise.losses.rows import BLOCK, Floats, LossRows, Results, row_by_row
 from stagewise.losses.start import Sample, minimise
 from stagewise.native.jit import entry, inlined
 from stagewise.native.lanes import load, store
+from stagewise.native.machine import interleave
 from stagewise.native.maths import exp, log
 
 _LANES = 8
@@ -127,6 +128,7 @@ def _softmax(rows: LossRows, block: int, worker: int) -> None:
         scores, odds = rows.scores[output][start:], rows.gradients[output][start:]
         for row in range(len(codes)):
             odds[row] = exp(scores[row] - top[row])
+            interleave()
         for row in range(len(codes)):
             total[row] = total[row] + odds[row] if output else odds[row]
     for row in range(len(codes)):
@@ -134,6 +136,7 @@ def _softmax(rows: LossRows, block: int, worker: int) -> None:
     for row in range(len(codes)):
         top[row] += log(total[row])
         total[row] = 1.0 / total[row]
+        interleave()
     for output in range(n_classes):
         gradients, curvatures = rows.gradients[output][start:], rows.curvatures[output][start:]
         for row in range(0, len(codes), _LANES):  # Derivatives are padded to whole lanes.

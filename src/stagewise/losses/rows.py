@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry, inlined
+from stagewise.native.machine import interleave
 from stagewise.native.team import Job
 
 BLOCK = 1024  # Rows in one task.
@@ -57,10 +58,12 @@ def row_by_row(rows: LossRows, block: int, worker: int) -> None:
         # Two short loops keep the processor fuller than one long chain of dependent steps.
         for row in range(len(targets)):
             curvatures[row] = prepare(targets[row], scores[row], parameters)
+            interleave()
         for row in range(len(targets)):
             results = formula(targets[row], scores[row], curvatures[row], parameters)
             value, gradients[row], curvatures[row] = results
             values[row] = values[row] + value if output else value
+            interleave()
 
 
 class Stored(Bundle):

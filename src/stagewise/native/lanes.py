@@ -72,3 +72,13 @@ def total(lanes: Any) -> Any:
 @primitive
 def largest(lanes: Any) -> Any:
     """The largest of real lanes."""
+
+
+@primitive
+def running_sums(lanes: Any) -> Any:
+    """Each integer lane plus those before it."""
+
+
+@primitive
+def last(lanes: Any) -> Any:
+    """The last lane's value."""

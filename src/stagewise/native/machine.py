@@ -68,3 +68,8 @@ def float_bits(value: float) -> Any:
 @primitive
 def bits_float(bits: int) -> Any:
     """The float64 with a bit pattern."""
+
+
+@primitive
+def interleave() -> None:
+    """As a loop's last statement: run four vectors of turns together, to overlap long chains."""

@@ -5,6 +5,7 @@ the leaf's total with missing values. They add and subtract like plain ones.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from stagewise.binning.codes import SparseCodes
 from stagewise.binning.fields import LANE_PITCH, Fields
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import Entry, entry, inlined
-from stagewise.native.lanes import load, repeat, store
+from stagewise.native.lanes import last, load, repeat, running_sums, store
 from stagewise.native.machine import atomic_add, call_task
 from stagewise.native.team import Job
 from stagewise.trees.constraints import Permissions, is_open
@@ -31,6 +32,7 @@ from stagewise.trees.tallies import (
 )
 
 BATCH = 2048  # Rows taken together: they stay in cache from one group of lanes to the next.
+_LANES = 4
 
 # One leaf's histogram for one panel is a piece. A large piece is shared out in parts, by stretch;
 # the first goes straight to the leaf's slot, and the others to spare buffers.
@@ -87,6 +89,26 @@ def _open_lanes(work: Building, panel: int, leaf: int) -> tuple[int, int]:
     return first, min(end, fields.n_lanes)
 
 
+@inlined
+def _accumulate(work: Tallying, bins: Any, sums: Any) -> None:
+    """Write the running sums of a field's bins, and clear them."""
+    n_words = work.n_words
+    if n_words == 1:  # Only one output fits a word, and its bins are padded to whole vectors.
+        before = zeros = repeat(bins, 0, _LANES)
+        for start in range(0, len(bins), _LANES):
+            own = running_sums(load(bins, start, _LANES))
+            store(sums, start, before + own)
+            store(bins, start, zeros)
+            before += last(own)
+        return
+    run = repeat(bins, 0, n_words)
+    for start in range(0, len(bins), n_words):
+        run += load(bins, start, n_words)
+        store(sums, start, run)
+    for word in range(len(bins)):
+        bins[word] = 0
+
+
 @entry
 def _build_part(work: Building, task: int, worker: int) -> None:
     part, fields, partition = work.plan.parts[task], work.fields, work.partition
@@ -125,12 +147,7 @@ def _build_part(work: Building, task: int, worker: int) -> None:
             continue  # Nothing will read its sums.
         complete_tally(tallying, position, tally)
         bins = tally[field.source * n_words : (field.source + field.size) * n_words]
-        sums, run = target[end - len(bins) : end], repeat(tally, 0, n_words)
-        for index in range(field.size):
-            run += load(bins, index * n_words, n_words)
-            store(sums, index * n_words, run)
-        for word in range(len(bins)):
-            bins[word] = 0
+        _accumulate(tallying, bins, target[end - len(bins) : end])
     # Lanes that only pad the row tallied everything in their first bin, as did a sparse total.
     for lane in range(fields.n_lanes + 1):
         store(tally, lane * LANE_PITCH * n_words, repeat(tally, 0, n_words))

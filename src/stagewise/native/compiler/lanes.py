@@ -202,3 +202,18 @@ def _total(site: Site, lanes: Any) -> Any:
 def _largest(site: Site, lanes: Any) -> Any:
     builder = site.builder
     return _fold(site, lanes, lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+@emits(declared.running_sums, lambda lanes: lanes)
+def _running_sums(site: Site, lanes: Any) -> Any:
+    count, zeros, half = lanes.type.count, ir.Constant(lanes.type, None), 1
+    while half < count:
+        # In each group of two halves, the second gains the sum of the first.
+        picks = [lane - lane % half - 1 if lane & half else count for lane in range(count)]
+        lanes, half = site.builder.add(lanes, _shuffle(site, lanes, zeros, picks)), 2 * half
+    return lanes
+
+
+@emits(declared.last, lambda lanes: lanes.dtype)
+def _last(site: Site, lanes: Any) -> Any:
+    return site.builder.extract_element(lanes, _INT(lanes.type.count - 1))

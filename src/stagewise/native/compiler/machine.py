@@ -86,3 +86,18 @@ def _float_bits(site: Site, value: Any) -> Any:
 @emits(machine.bits_float, lambda bits: types.float64)
 def _bits_float(site: Site, bits: Any) -> Any:
     return site.builder.bitcast(bits, ir.DoubleType())
+
+
+@emits(machine.interleave, lambda: types.none)
+def _interleave(site: Site) -> None:
+    builder, module = site.builder, site.builder.module
+    loop = ir.values.MDValue(module, [], str(len(module.metadata)))
+    # LLVM tells loops apart by a note that starts with itself.
+    loop.operands = loop, module.add_metadata(["llvm.loop.interleave.count", _INT(4)])
+
+    def close_loop(target: Any) -> Any:
+        del builder.branch
+        (jump := builder.branch(target)).set_metadata("llvm.loop", loop)
+        return jump
+
+    builder.branch = close_loop  # The note belongs on the jump back, which comes next.
