@@ -11,19 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.cases import Array, synthetic
+from benchmarks.cases import Array, normal, synthetic
 from benchmarks.timing import cell, print_header, print_row
 from stagewise import BoostRegressor
-from stagewise.binning.fields import LANE_PITCH
+from stagewise.binning.bins import fit_bins
+from stagewise.binning.codes import encode
+from stagewise.binning.fields import LANE_PITCH, arrange_dense
 from stagewise.native.bundle import Bundle, Constant, aligned_zeros
 from stagewise.native.jit import entry
 from stagewise.native.machine import atomic_read
-from stagewise.trees.histogram import AHEAD, BATCH, tally_rows
+from stagewise.native.team import Team
+from stagewise.trees.fixed_point import NO_CLASSES, Derivatives
+from stagewise.trees.histogram import BATCH
+from stagewise.trees.tallies import AHEAD, Tallying, tally_rows
 
 CASES = ["histogram", "prediction"]
 STEPS = 1_000_000
 PROBE_LANES = 12
-LANES, WORDS = 28, 8
+LANES = 28
 # The table's rows, and one in how many of them the leaf holds.
 LEAVES = [(BATCH, 1), (100_000, 1), (100_000, 8), (1_000_000, 1), (1_000_000, 8), (1_000_000, 32)]
 UPDATES = 30_000_000
@@ -34,22 +39,9 @@ class Probe(Bundle):
     cells: Array
 
 
-class Codes(Bundle):
-    by_row: Array
-
-
-class Rows(Bundle):
-    codes: Codes
-
-
-class Tallying(Bundle):
-    """What `tally_rows` reads of a grower's memory, and the rows to give it."""
-
-    partition: Rows
-    quanta: Array
-    n_words: Constant
+class Listed(Bundle):
+    tallying: Tallying
     rows: Array
-    tally: Array
 
 
 @entry
@@ -80,12 +72,12 @@ def additions(probe: Probe) -> None:
 
 
 @entry
-def tally(work: Tallying, n_passes: int) -> None:
+def tally(work: Listed, n_passes: int) -> None:
     n_rows = len(work.rows) - AHEAD
     for _ in range(n_passes):
         for start in range(0, n_rows, BATCH):
             count = min(BATCH, n_rows - start)
-            tally_rows(work, 0, (0, LANES), work.rows[start:], count, work.tally)
+            tally_rows(work.tallying, 0, (0, LANES), work.rows[start:], count, 0)
 
 
 def cpu_seconds(call: Callable[[], object], repeats: int) -> float:
@@ -97,15 +89,19 @@ def cpu_seconds(call: Callable[[], object], repeats: int) -> float:
     return min(once() for _ in range(repeats + 1))
 
 
-def histogram_update(n_rows: int, one_in: int, repeats: int) -> float:
+def histogram_update(n_rows: int, one_in: int, is_coarse: bool, repeats: int) -> float:
     """Seconds for one, when the leaves of a level are taken in turn."""
     rng = np.random.default_rng(0)
-    by_row, quanta = aligned_zeros((1, n_rows, WORDS), np.uint32), np.ones(n_rows, np.int64)
-    by_row[:] = rng.integers(2**32, size=by_row.shape, dtype=np.uint32)
+    features = [normal(rng, (n_rows, LANES))]
+    fields = arrange_dense(bins := fit_bins(features, 255), n_rows, 1)
+    codes = encode(features, bins, fields, Team(), training=True)
+    quanta = (rng.normal(0, 15, n_rows).astype(np.int64) << 32) + 12
+    unused, current = np.zeros((1, 1)), np.array([0, 0, is_coarse])
+    derivatives = Derivatives(unused, unused, 1, NO_CLASSES, current, *np.zeros((2, 2)))
     by_leaf = np.argsort(rng.integers(one_in, size=n_rows, dtype=np.uint8), kind="stable")
-    parts = Rows(Codes(by_row)), quanta, Constant(1)
-    work = Tallying(
-        *parts, np.pad(by_leaf, (0, AHEAD)), aligned_zeros((LANES * LANE_PITCH,), np.int64)
+    work = Listed(
+        Tallying.of(codes, fields, quanta, derivatives, Constant(1), Constant(False), 1),
+        np.pad(by_leaf, (0, AHEAD)),
     )
     n_passes = max(1, UPDATES // (LANES * n_rows))
     return cpu_seconds(partial(tally, work, n_passes), repeats) / (n_passes * n_rows * LANES)
@@ -134,10 +130,10 @@ def run(_: list[str], cases: list[str], repeats: int) -> None:
     print(f"and an addition to memory {addition:.2f}.")
     if "histogram" in cases:
         title = f"One histogram update, on {LANES} columns"
-        print_header(title, "rows", "leaf's share", "cycles", "against a bare addition")
+        print_header(title, "rows", "leaf's share", "cycles, fine", "cycles, coarse")
         for n_rows, one_in in LEAVES:
-            cycles = histogram_update(n_rows, one_in, repeats) / cycle
-            print_row(f"{n_rows:,}", f"1/{one_in}", f"{cycles:.2f}", cell(cycles / addition))
+            times = (histogram_update(n_rows, one_in, coarse, repeats) for coarse in (False, True))
+            print_row(f"{n_rows:,}", f"1/{one_in}", *(f"{own / cycle:.2f}" for own in times))
     if "prediction" in cases:
         print_header("One row in one tree", "trees", "splits", "cycles", "against its loads")
         for growth, depth in ("depthwise", 1), ("symmetric", 6), ("depthwise", 6):

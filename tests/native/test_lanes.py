@@ -109,3 +109,16 @@ def test_bytes_are_combined_and_looked_up():
     left, right = np.random.default_rng(0).integers(0, 256, (2, 16), np.uint8)
     work, a, b = run(_bit_operations, left, right, left, np.int32), left[:WIDTH], right[:WIDTH]
     np.testing.assert_array_equal(work.results[:2], [(a | b) ^ (a << 3), left[b & 15]])
+
+
+@entry
+def _running_operations(work):
+    sums = lanes.running_sums(load(work.left, 0, WIDTH))
+    store(work.results[0], 0, sums)
+    store(work.results[1], 0, load(work.right, 0, WIDTH) + lanes.last(sums))
+
+
+def test_running_sums_are_those_of_numpy():
+    left, right = np.random.default_rng(3).integers(-(2**40), 2**40, (2, WIDTH))
+    work = run(_running_operations, left, right, np.zeros(16, np.uint8), np.int32)
+    np.testing.assert_array_equal(work.results[:2], [np.cumsum(left), right + left.sum()])

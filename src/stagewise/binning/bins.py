@@ -11,13 +11,14 @@ from stagewise.data import Features
 from stagewise.data.stored import in_memory
 from stagewise.native.bundle import Bundle
 from stagewise.native.columns import locate_columns, read_column
-from stagewise.native.jit import entry, kernel
+from stagewise.native.jit import entry, inlined, kernel
+from stagewise.native.lanes import largest, load, mask_bits, repeat, where
 from stagewise.sharing import ALONE, Share
 
 MAX_BINS = 255
 _SAMPLE_ROWS = 32_768, 262_144  # Between these, one row in sixteen.
 _GROUP = 16  # Features sampled together: one cache line of a float32 row.
-_CHUNK = 256
+_CHUNK, _LANES = 256, 8
 _SAMPLING = 0
 _Sampled = tuple[NDArray[Any], NDArray[np.uint8]]  # A survey's samples and `has_missing`.
 
@@ -145,6 +146,27 @@ def _cut(
     return edges[: n_edges.sum()], n_edges, medians
 
 
+@inlined
+def _widen(extremes: Any, chunk: Any, n_values: int) -> bool:
+    """Take a chunk's values into a least and a greatest, or NaNs; say if any value is missing."""
+    for row in range(n_values, n_values + -n_values % _LANES):
+        chunk[row] = chunk[0]
+    lows = highs = repeat(chunk, -np.inf, _LANES)  # The first are negated.
+    present = lows == lows
+    for start in range(0, n_values, _LANES):
+        values = load(chunk, start, _LANES)
+        lows, highs = (
+            where(0.0 - values > lows, 0.0 - values, lows),
+            where(values > highs, values, highs),
+        )
+        present &= values == values
+    least, greatest = -largest(lows), largest(highs)
+    if least <= greatest:
+        extremes[0] = extremes[0] if extremes[0] < least else least
+        extremes[1] = extremes[1] if extremes[1] > greatest else greatest
+    return bool(mask_bits(present) + 1 < 1 << _LANES)
+
+
 @entry
 def _survey(survey: _Survey) -> None:
     """Copy out the sample, with each feature's extremes: a rare flag then keeps its own bin."""
@@ -159,16 +181,7 @@ def _survey(survey: _Survey) -> None:
             sample = survey.samples[feature]
             for position in range(first, last):
                 sample[position] = chunk[rows[position] - start]
-            least, greatest = sample[len(rows)], sample[len(rows) + 1]
-            for row in range(len(chunk)):
-                value = chunk[row]
-                if not least <= value <= greatest:
-                    if value != value:
-                        survey.has_missing[feature] = 1
-                    else:
-                        least = least if least < value else value
-                        greatest = greatest if greatest > value else value
-            sample[len(rows)], sample[len(rows) + 1] = least, greatest
+            survey.has_missing[feature] |= _widen(sample[len(rows) :], survey.chunk, len(chunk))
         first = last
 
 

@@ -45,7 +45,8 @@ def run(
     for n_rounds, (new_stages, figures) in enumerate(rounds, first_round + 1):
         stages += new_stages
         reports.append(figures)
-        told = {name: value for name, value in figures.items() if name in _TOLD}
-        if tell(callbacks, Progress(n_rounds, **told)):
-            break
+        if callbacks:
+            told = {name: value for name, value in figures.items() if name in _TOLD}
+            if tell(callbacks, Progress(n_rounds, **told)):
+                break
     return stages, reports

@@ -2,8 +2,10 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from typing import Any, Self
 
+from stagewise.boosting.recipe import Callback
 from stagewise.boosting.stopping import Progress
 
 _QUIET_SECONDS = 2.0
@@ -28,6 +30,10 @@ class ProgressBar:
         if self._bar and self._latest:
             self._draw(self._latest)
             self._bar.stop()
+
+    def after(self, callbacks: Sequence[Callback]) -> list[Callback]:
+        """The callbacks and, if it can ever appear, the bar."""
+        return [*callbacks, self] if self._enabled else [*callbacks]
 
     def __call__(self, progress: Progress) -> None:
         if not self._enabled:

@@ -16,10 +16,10 @@ from stagewise.native.team import Team
 from stagewise.sharing import ALONE, Share
 from stagewise.trees.constraints import Constraints
 from stagewise.trees.ensemble import FITTED_LEAF, FITTED_SPLIT, FITTED_TREE, Ensemble
-from stagewise.trees.fixed_point import NO_CLASSES, Derivatives, Magnitude
-from stagewise.trees.learner import TreeLearner
+from stagewise.trees.fixed_point import NO_CLASSES, Derivatives
+from stagewise.trees.learner import Shape, TreeLearner
 from stagewise.trees.leaves import Adding, Routing, add_leaf_values, route_rows
-from stagewise.trees.partition import SPLIT, Partition
+from stagewise.trees.partition import Partition
 from stagewise.trees.settings import TreeSettings
 
 OVERFLOW = (
@@ -51,7 +51,7 @@ class TreeShard:
         stiffnesses: tuple[float, ...] = (),
     ) -> None:
         self._bins, self._target, self.team = bins, target, team
-        self._stiffnesses = stiffnesses or (1.0,) * len(target.gradients)
+        stiffnesses = stiffnesses or (1.0,) * len(target.gradients)
         # Every edge, and missing values against the rest, with either side for missing values.
         self.n_possible_splits = 2 * int(bins.counts.sum())
         padding = VECTOR if width == 1 else 1
@@ -72,18 +72,23 @@ class TreeShard:
             target.gradients, target.curvatures, width, classes, current, *scales
         )
         self.learner = TreeLearner(
-            settings, constraints, self._fields, self.partition, derivatives, team, share
+            settings,
+            constraints,
+            self._fields,
+            self.partition,
+            derivatives,
+            stiffnesses,
+            team,
+            share,
         )
 
     def fit(self, number: int, output: int) -> Rule:
         if not self._has_peers:  # Waiting for other processes would look like a lack of cores.
             self.team.review()
-        sizes = self._target.magnitudes(output)
-        gradient, curvature = Magnitude(*sizes[0]), Magnitude(*sizes[1])
-        if not math.isfinite(gradient.total + curvature.total):
+        gradient, curvature = self._target.magnitudes(output)
+        if not math.isfinite(gradient[0] + curvature[0]):
             raise ValueError(OVERFLOW)
-        stiffness = self._stiffnesses[output]
-        shape, values = self.learner.fit(number, output, gradient, curvature, stiffness)
+        shape, values = self.learner.fit(number, output, gradient, curvature)
         return Rule(shape, values, output)
 
     def by_row(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -120,8 +125,9 @@ class TreeShard:
 
     def assemble(self, stages: list[Stage], base: Floats) -> Ensemble:
         rules = [stage.rule for stage in stages]
-        trees = [(len(rule.model.splits), number, weight) for number, rule, weight in stages]
-        coded = np.frombuffer(b"".join(rule.model.splits.tobytes() for rule in rules), SPLIT)
+        trees = [(len(rule.values) - 1, number, weight) for number, rule, weight in stages]
+        shapes = Shape.joined([rule.model for rule in rules])
+        coded = shapes.splits
         splits = np.zeros(len(coded), FITTED_SPLIT)
         for name in "leaf", "missing_left", "gain":
             splits[name] = coded[name]
@@ -137,8 +143,7 @@ class TreeShard:
             else:
                 by_leaf = [np.full(len(rule.values), rule.output) for rule in rules]
                 leaves["output"] = np.concatenate(by_leaf)
-            leaves["n_rows"] = np.concatenate([rule.model.counts for rule in rules])
-            leaves["curvature"] = np.concatenate([rule.model.curvatures for rule in rules])
+            leaves["n_rows"], leaves["curvature"] = shapes.counts, shapes.curvatures
         return Ensemble(base, np.array(trees, FITTED_TREE), splits, leaves, values)
 
     def _adder(self, partition: Partition, sources: Floats, targets: Floats) -> Adder:

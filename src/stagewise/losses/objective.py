@@ -76,11 +76,11 @@ class Objective:
 
     def magnitudes(self, output: int) -> list[tuple[float, float]]:
         """For an output's gradients and curvatures: the absolute sum, and a typical size."""
-        own = self._totals[3 + 6 * output : 9 + 6 * output]
-        return [
-            (size, max(2.0 ** min(exponents / max(count, 1) - 1023, 1023), self.loss.negligible))
-            for size, exponents, count in (own[:3], own[3:])
-        ]
+        return [self._magnitude(3 + 6 * output), self._magnitude(6 + 6 * output)]
+
+    def _magnitude(self, first: int) -> tuple[float, float]:
+        size, exponents, count = self._totals[first : first + 3]
+        return size, max(2.0 ** min(exponents / (count or 1) - 1023, 1023), self.loss.negligible)
 
     def skip_magnitudes(self) -> None:
         """Save the work of measuring derivatives, where no tree will be grown on them."""

@@ -114,7 +114,7 @@ class VoteTrainer(VoteClassifier, _AdaBoostTrainer):
         if chosen.get("certifiable"):
             recipe = with_reserve(recipe, rows, table.share.count(table.n_rows), classes)
         with ProgressBar(chosen.get("verbose"), recipe.n_rounds) as bar:
-            result = fit_classes(recipe, voting, rows, [*callbacks, bar])
+            result = fit_classes(recipe, voting, rows, bar.after(callbacks))
         state = self._keep(result, recipe, rows, classes, voting.variant)
         certify_if_reserved(state, recipe, rows, result)
         self._state = state
@@ -189,6 +189,6 @@ class MedianTrainer(MedianRegressor, _AdaBoostTrainer):
         weights = as_weights(sample_weight, "sample_weight", table.n_rows, table.share)
         rows = Dataset(table, as_numbers(as_vector(y), "y", table.n_rows)).weighted(weights)
         with ProgressBar(chosen.get("verbose"), recipe.n_rounds) as bar:
-            result = fit_numbers(recipe, loss, rows, [*callbacks, bar])
+            result = fit_numbers(recipe, loss, rows, bar.after(callbacks))
         self._state = self._keep(result, recipe, rows, None, loss)
         return self

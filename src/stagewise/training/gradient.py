@@ -120,7 +120,7 @@ class GradientTrainer(Trainer):
                 result = fit_automatically(freedom, descent, training, validation, callbacks, bar)
             else:
                 start = None if earlier is None else earlier.as_fit()
-                result = fit(recipe, descent, training, validation, [*callbacks, bar], start)
+                result = fit(recipe, descent, training, validation, bar.after(callbacks), start)
         _warn_of_failure(result, loss)
 
         # Automatic mode adapts to the validation rows, so no K fixed beforehand covers it.

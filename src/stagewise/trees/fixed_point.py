@@ -1,9 +1,5 @@
-"""Derivatives as integers, whose sums are exact in any order.
+"""Derivatives as integers, whose sums are exact in any order."""
 
-Units are powers of two chosen so that the sum over all rows fits, so no partial sum overflows.
-"""
-
-import math
 from typing import Any
 
 import numpy as np
@@ -18,27 +14,6 @@ CURVATURE, GRADIENT = 0, 1  # Channels. More gradients may follow, and last a co
 OUTPUT, TREE, IS_COARSE = range(3)  # Cells of `Derivatives.current`.
 NO_CLASSES = np.zeros(0, np.int16)
 _GOLDEN = 0.6180339887498949
-_FEWEST_QUANTA = 4  # For a typical row. Rounding then adds about 1% to its variance.
-_COARSE_BITS = 4  # The mean row then has 8 to 16 quanta.
-
-
-class Magnitude:
-    """How large one output's gradients, or its curvatures, are: in absolute total and typically."""
-
-    __slots__ = "fits_narrow", "scale", "total", "typical"
-
-    def __init__(self, total: float, typical: float) -> None:
-        # The odd factor leaves room for rounding up, and keeps round totals away from the
-        # boundary, where the order of a floating-point sum could change the exponent.
-        exponent = math.frexp(total * 1.2345678)[1]
-        self.total, self.typical = total, typical
-        self.scale = math.ldexp(1.0, min(63 - exponent, 1000))  # Quanta per unit, in 64 bits.
-        self.fits_narrow = total == 0 or typical * self.scale >= _FEWEST_QUANTA * 2**32
-
-    def coarse_scale(self, n_rows: int) -> float:
-        """Quanta per unit at which thousands of rows add up in 16 bits; 0 if rows are too uneven."""
-        scale = math.ldexp(1.0, min(_COARSE_BITS - math.frexp(self.total / n_rows)[1], 1000))
-        return scale if self.typical * scale >= _FEWEST_QUANTA else 0.0
 
 
 class Derivatives(Bundle):

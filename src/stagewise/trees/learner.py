@@ -1,9 +1,8 @@
 """Fit one tree to the rows' derivatives."""
 
-import math
 import struct
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,28 +12,48 @@ from stagewise.native.bundle import aligned_zeros
 from stagewise.native.team import Team
 from stagewise.sharing import ALONE, Share
 from stagewise.trees.constraints import Constraints
-from stagewise.trees.fixed_point import Derivatives, Magnitude
+from stagewise.trees.fixed_point import Derivatives
 from stagewise.trees.gains import RULES
-from stagewise.trees.leaves import Totalling, Valuing, total_leaves, value_leaves
+from stagewise.trees.leaves import LEAF_SUMS, Totalling, Valuing, total_leaves, value_leaves
 from stagewise.trees.monotone import Clipping, clip_leaves
-from stagewise.trees.partition import Partition
+from stagewise.trees.partition import SPLIT, Partition
 from stagewise.trees.settings import TreeSettings
+from stagewise.trees.units import Choosing, choose_units
 from stagewise.trees.workspace import prepare_growth
 
-_ROUNDING_GAIN = 64.0  # In quanta. Rounding alone gives a pure leaf's cuts less.
+Magnitude = tuple[float, float]  # Of derivatives: their absolute sum, and a typical size.
+
 _FEWEST_COARSE_ROWS = 32_768
-# A small tree takes so little time that NumPy's assignments would be much of it.
-_put_integers, _put_scales, _put_terms, _put_rules = (
-    struct.Struct(layout).pack_into for layout in ("3q", "2d", "3d", "3d2q")
-)
+_put_magnitudes = struct.Struct("4d").pack_into
 
 
-class Shape(NamedTuple):
-    """A tree on codes, with the sums over each leaf's drawn rows."""
+class Shape:
+    """A tree on codes, with the sums over each leaf's drawn rows.
 
-    splits: NDArray[np.void]
-    curvatures: NDArray[np.float64]
-    counts: NDArray[np.int64]
+    It keeps bytes: a small tree takes so little time that NumPy's copies would be much of it.
+    """
+
+    __slots__ = "leaf_bytes", "split_bytes"
+
+    def __init__(self, split_bytes: bytes, leaf_bytes: bytes) -> None:
+        self.split_bytes, self.leaf_bytes = split_bytes, leaf_bytes
+
+    @classmethod
+    def joined(cls, shapes: Sequence["Shape"]) -> "Shape":
+        splits, leaves = [own.split_bytes for own in shapes], [own.leaf_bytes for own in shapes]
+        return cls(b"".join(splits), b"".join(leaves))
+
+    @property
+    def splits(self) -> NDArray[np.void]:
+        return np.frombuffer(self.split_bytes, SPLIT)
+
+    @property
+    def curvatures(self) -> NDArray[np.float64]:
+        return np.frombuffer(self.leaf_bytes, LEAF_SUMS)["curvature"]
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        return np.frombuffer(self.leaf_bytes, LEAF_SUMS)["count"]
 
 
 class TreeLearner:
@@ -47,95 +66,68 @@ class TreeLearner:
         fields: Fields,
         partition: Partition,
         derivatives: Derivatives,
+        stiffnesses: Sequence[float],
         team: Team,
         share: Share = ALONE,
     ) -> None:
-        self._settings, self._partition, self._derivatives = settings, partition, derivatives
-        self._rules, self._share = np.zeros(1, RULES), share
-        self._n_rows = share.count(partition.codes.n_rows)
-        # Only large, wide tables gain. The choice must not depend on threads, as lanes do.
-        self._may_be_coarse = (
-            self._n_rows >= _FEWEST_COARSE_ROWS
-            and fields.n_lanes > 0
-            and np.count_nonzero(fields.table["stride"] == 1) > PASS_LANES
-            and derivatives.width == settings.min_samples_leaf == 1
-        )
-        self._rule_bytes = self._rules.view(np.uint8).data
+        self._share, rules = share, np.zeros(1, RULES)
         directions = constraints.directions[fields.table["feature"]]
         self._clipping = Clipping.of(partition.splits, directions) if directions.any() else None
         shape = team.size, len(partition.splits) + 3, derivatives.width + 2
         self._totals = aligned_zeros(shape, np.int64)
         totalling = Totalling(partition, partition.splitter(), derivatives, self._totals)
         self._total_leaves = team.prepare(total_leaves, totalling, partition.n_stretches)
-        self._leaves = leaves = Valuing(
-            totalling,
-            terms=np.zeros(3),
-            values=np.zeros((derivatives.width, shape[1])),
-            curvatures=np.zeros(shape[1]),
-            counts=np.zeros(shape[1], np.int64),
+        values, sums = np.zeros((derivatives.width, shape[1])), np.zeros(shape[1], LEAF_SUMS)
+        valuing = Valuing(totalling, np.zeros(3), values, sums)
+        self._value_leaves, self._n_splits = value_leaves.bind(valuing), partition.n_splits.data
+        self._values = values[0] if derivatives.width == 1 else values
+        self._split_bytes, self._leaf_bytes = (
+            records.view(np.uint8).data for records in (partition.splits, sums)
         )
-        self._value_leaves, self._n_splits = value_leaves.bind(leaves), partition.n_splits.data
-        self._values = leaves.values[0] if derivatives.width == 1 else leaves.values
-        self._growth_parts = (
-            settings,
-            constraints,
-            fields,
-            partition,
-            derivatives,
-            self._rules,
-            team,
-            share,
+        n_rows = share.count(partition.codes.n_rows)
+        choosing = Choosing(
+            np.zeros((2, 2)),
+            np.array(stiffnesses, np.float64),
+            n_rows,
+            may_be_coarse=_gains_from_coarse(settings, fields, n_rows, derivatives.width),
+            exact=settings.exact,
+            l1=float(settings.l1),
+            l2=float(settings.l2),
+            min_gain=float(settings.min_gain),
+            min_curvature=float(settings.min_curvature),
+            leaf_share=settings.leaf_share,
+            seed=settings.seed,
+            derivatives=derivatives,
+            terms=valuing.terms,
+            rules=rules,
+            bits=np.zeros(1, np.int64),
         )
+        self._choose_units = choose_units.bind(choosing)
+        self._magnitudes, self._bits = choosing.magnitudes.data, choosing.bits.data
+        parts = settings, constraints, fields, partition, derivatives, rules, team, share
+        self._prepare = partial(prepare_growth, *parts)
         self._growers: dict[int, Callable[[int], None]] = {}
 
     def fit(
-        self, number: int, output: int, gradient: Magnitude, curvature: Magnitude, stiffness: float
+        self, number: int, output: int, gradient: Magnitude, curvature: Magnitude
     ) -> tuple[Shape, NDArray[np.float64]]:
         """Grow tree `number`, label every row with its leaf, and give each leaf −G/(H + λ)."""
-        settings, derivatives = self._settings, self._derivatives
-        is_narrow = not settings.exact and gradient.fits_narrow and curvature.fits_narrow
-        bits, shrink = (32, 2.0**-32) if is_narrow else (64, 1.0)
-        per_curvature, per_gradient = curvature.scale * shrink, gradient.scale * shrink
-        is_coarse = False
-        if is_narrow and self._may_be_coarse:
-            coarse = curvature.coarse_scale(self._n_rows), gradient.coarse_scale(self._n_rows)
-            if is_coarse := 0 < coarse[0] <= per_curvature and 0 < coarse[1] <= per_gradient:
-                per_curvature, per_gradient = coarse
-        _put_integers(derivatives.current.data, 0, output, number, is_coarse)
-        _put_scales(derivatives.scales.data, 0, per_curvature, per_gradient)
-        _put_scales(derivatives.exact_scales.data, 0, curvature.scale, gradient.scale)
-        # A gain G²/H in quanta is twice the fall in loss, in these units.
-        gain_unit = per_curvature / per_gradient / per_gradient / 2
-        min_gain = settings.min_gain / gain_unit if settings.min_gain and gain_unit else 0.0
-        min_curvature = min(
-            settings.min_curvature * stiffness, curvature.total * settings.leaf_share
-        )
-        l2 = settings.l2 * stiffness
-        _put_terms(self._leaves.terms.data, 0, settings.l1, l2, gain_unit)
-        _put_rules(
-            self._rule_bytes,
-            0,
-            settings.l1 * per_gradient,
-            min(l2 * per_curvature, 2.0 ** (2 * bits - 4)),
-            max(min_gain, _ROUNDING_GAIN * settings.exact),
-            max(1, math.ceil(min_curvature * per_curvature)),
-            settings.seed ^ number << 32,
-        )
-        if bits not in self._growers:
-            self._growers[bits] = prepare_growth(bits, *self._growth_parts)
+        _put_magnitudes(self._magnitudes, 0, *curvature, *gradient)
+        self._choose_units(number, output)
+        if (bits := self._bits[0]) not in self._growers:
+            self._growers[bits] = self._prepare(bits)
         self._growers[bits](number)
 
         self._total_leaves()
-        leaves, n_leaves = self._leaves, self._n_splits[0] + 1
+        n_leaves = self._n_splits[0] + 1
         if self._share.peers:
             by_worker = self._totals[:, :n_leaves]
             totals = self._share.add(by_worker.sum(axis=0))
             by_worker[0], by_worker[1:] = totals, 0
         self._value_leaves()
         shape = Shape(
-            self._partition.splits[: n_leaves - 1].copy(),
-            leaves.curvatures[:n_leaves].copy(),
-            leaves.counts[:n_leaves].copy(),
+            self._split_bytes[: (n_leaves - 1) * SPLIT.itemsize].tobytes(),
+            self._leaf_bytes[: n_leaves * LEAF_SUMS.itemsize].tobytes(),
         )
         return shape, self.constrain(shape, self._values[..., :n_leaves].copy())
 
@@ -147,3 +139,10 @@ class TreeLearner:
         work.values[:n_leaves], work.weights[:n_leaves] = values, shape.curvatures
         clip_leaves(work, n_leaves)
         return work.values[:n_leaves].copy()
+
+
+def _gains_from_coarse(settings: TreeSettings, fields: Fields, n_rows: int, width: int) -> bool:
+    """Whether short tallies could pay. This must not depend on threads, as a panel's width does."""
+    n_lanes = np.count_nonzero(fields.table["stride"] == 1)
+    has_two_channels = width == settings.min_samples_leaf == 1
+    return bool(n_rows >= _FEWEST_COARSE_ROWS and n_lanes > PASS_LANES and has_two_channels)

@@ -10,6 +10,7 @@ from stagewise.trees.fixed_point import CURVATURE, GRADIENT, Derivatives, curren
 from stagewise.trees.partition import END, START, Partition, label_rows, restart
 
 L1, L2, GAIN_UNIT = range(3)
+LEAF_SUMS = np.dtype([("curvature", "f8"), ("count", "i8")])
 
 
 class Totalling(Bundle):
@@ -25,8 +26,7 @@ class Valuing(Bundle):
     totalling: Totalling
     terms: NDArray[np.float64]  # L1, L2 and GAIN_UNIT.
     values: NDArray[np.float64]  # (output, leaf)
-    curvatures: NDArray[np.float64]
-    counts: NDArray[np.int64]
+    sums: NDArray[np.void]
 
 
 class Routing(Bundle):
@@ -84,8 +84,8 @@ def value_leaves(work: Valuing) -> None:
             for channel in range(len(sums)):
                 sums[channel] += totals[worker, leaf, channel]
                 totals[worker, leaf, channel] = 0
-        work.curvatures[leaf] = curvature = sums[CURVATURE] / scales[CURVATURE]
-        work.counts[leaf] = sums[len(sums) - 1]
+        work.sums[leaf].curvature = curvature = sums[CURVATURE] / scales[CURVATURE]
+        work.sums[leaf].count = sums[len(sums) - 1]
         for output in range(len(work.values)):
             pull = sums[GRADIENT + output] / -scales[GRADIENT]
             if l1:

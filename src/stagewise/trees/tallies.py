@@ -97,7 +97,11 @@ def tally_rows(
     by_row: Any = work.codes.by_row[panel]  # type: ignore[union-attr]
     quanta, (first_lane, end_lane), first = work.quanta, wanted, 0
     is_coarse = work.n_words == 1 and work.current[IS_COARSE]
-    if is_coarse and end_lane - first_lane == work.fields.n_lanes > PASS_LANES and n_rows >= _SHORTEST_RUN:
+    if (
+        is_coarse
+        and end_lane - first_lane == work.fields.n_lanes > PASS_LANES
+        and n_rows >= _SHORTEST_RUN
+    ):
         first = _tally_short(work, by_row, rows, n_rows, worker)
     while first_lane < end_lane:
         n_lanes = end_lane - first_lane

@@ -23,7 +23,6 @@ _STEP_BYTES = 4 << 20  # Histograms built in one step, which should stay in cach
 
 
 def prepare_growth(
-    bits: int,
     settings: TreeSettings,
     constraints: Constraints,
     fields: Fields,
@@ -32,6 +31,7 @@ def prepare_growth(
     rules: NDArray[np.void],
     team: Team,
     share: Share,
+    bits: int,
 ) -> Callable[[int], None]:
     """A function that chooses the splits of the tree with a given number, on sums of `bits`."""
     n_rows, width, max_leaves = partition.codes.n_rows, derivatives.width, len(partition.splits)
