@@ -85,3 +85,43 @@ def test_the_loss_settles_the_task(cli, rows):
 )
 def test_refusals(cli, rows, options, message):
     assert message in cli(f"{FIT} {options}", status=1).err
+
+
+@pytest.mark.parametrize("rounds", ["15", "200 --patience 3"])
+def test_ranking_is_scored_within_queries(cli, save, rounds):
+    rng = np.random.default_rng(0)
+    x, query = rng.uniform(size=400), np.repeat([f"q{n}" for n in range(20)], 20)
+    grade = np.digitize(x + rng.normal(0, 0.2, 400), [0.5, 0.9])
+    save("t.csv", {"query": query, "x": x, "y": grade})
+    fit = f"fit t.csv --target y --task ranking --n-estimators {rounds}"
+    assert "Ranking needs --group" in cli(fit, 1).err
+    held_out, shuffled = cli(f"{fit} --group query").scores["ndcg@10"]
+    assert held_out > shuffled + 0.2
+
+    predicted = np.array(cli("predict model.stagewise t.csv").out.split()[1:], float)
+    # Ties put the least relevant first, and a grade's gain is 2^grade - 1.
+    untied = stats.rankdata(predicted, "dense") - grade / 10
+    expected = metrics.ndcg_score((2**grade - 1).reshape(20, 20), untied.reshape(20, 20), k=10)
+    found, _ = cli("evaluate model.stagewise t.csv").scores["ndcg@10"]
+    assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_cox_model_is_scored_by_concordance(cli, save):
+    rng = np.random.default_rng(0)
+    x, died = rng.normal(size=300), rng.uniform(size=300) < 0.7
+    time = rng.exponential(np.exp(-2 * x))
+    save("t.csv", {"x": x, "died": died, "y": time})
+    assert "go together" in cli(f"{FIT} --loss cox", 1).err
+    assert "'x' must be 1 for an event" in cli(f"{FIT} --loss cox --event x", 1).err
+    assert cli(f"{FIT} --loss cox --event died").scores["concordance"][0] > 0.7
+
+    model = stagewise.BoostRegressor(loss="cox", n_estimators=15, max_depth=2)
+    risk = model.fit({"x": x}, np.column_stack([time, died])).predict({"x": x})
+    pairs = died[:, None] & (time[:, None] < time)
+    expected = (np.sign(risk[:, None] - risk)[pairs].mean() + 1) / 2
+    model.save("python.stagewise")
+    assert "give --event" in cli("evaluate python.stagewise t.csv --target y", 1).err
+    assert "only for a ranker" in cli("evaluate model.stagewise t.csv --group x", 1).err
+    for line in "model.stagewise t.csv", "python.stagewise t.csv --target y --event died":
+        scores = cli(f"evaluate {line}").scores
+        assert scores["concordance"] == pytest.approx((expected, 0.5), abs=1e-4)

@@ -37,7 +37,7 @@ def certify(
     served = ServedModel(model)
     if served.classes is None:
         raise ValueError(f"Only a classifier can be certified, but {model} predicts numbers.")
-    inputs, truth, weights = read_labelled(served, data, file_options, target, weight)
+    inputs, truth, weights, _ = read_labelled(served, data, file_options, target, weight)
     if weight_cap is None and weights is not None:
         note("Without --weight-cap, the bound is on the unweighted error.")
         weights = None

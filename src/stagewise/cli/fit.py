@@ -9,7 +9,7 @@ from stagewise.cli.commands import Option
 from stagewise.cli.options import DataFile, Delta, FileOptions
 from stagewise.cli.outputs import check_output
 from stagewise.cli.scheduler import connected
-from stagewise.cli.settings import ColumnRoles, ModelSettings
+from stagewise.cli.settings import ColumnRoles, ModelSettings, Task
 
 
 def fit(
@@ -45,6 +45,10 @@ def fit(
     if output.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
         raise ValueError(f"-o names the model file, so it should not end in {output.suffix}.")
     roles = replace(roles, task=settings.task(roles.task))
+    if roles.task is Task.RANKING and roles.group is None:
+        raise ValueError("Ranking needs --group, the column that holds each row's query.")
+    if (settings.loss == "cox") != (roles.event is not None):
+        raise ValueError("--loss cox and --event go together; the target is then the time.")
     if (certify or settings.certifiable) and (roles.group is not None or roles.time is not None):
         raise ValueError(
             "A certificate needs independent rows, so it rules out --group and --time."

@@ -13,7 +13,7 @@ from stagewise.cli.options import FileOptions
 from stagewise.cli.serving import ServedModel
 from stagewise.cli.tables.columns import Kind, Request, find_columns, has_column
 from stagewise.cli.terminal import listed, note
-from stagewise.data import as_numbers, as_weights
+from stagewise.data import as_numbers, as_weights, group_codes
 from stagewise.wording import counted
 
 
@@ -22,6 +22,17 @@ class LabelledRows(NamedTuple):
     truth: NDArray[Any]
     """Values, or positions among the model's classes; one past the last is any other class."""
     weights: NDArray[np.float64] | None
+    queries: NDArray[Any] | None
+
+
+def with_events(times: NDArray[Any], events: pa.ChunkedArray, name: str) -> NDArray[Any]:
+    """The target of a Cox model."""
+    flags = as_numbers(events, f"Column {name!r}", len(times))
+    if len(others := flags[(flags != 0) & (flags != 1)]):
+        raise ValueError(
+            f"Column {name!r} must be 1 for an event or 0 for none, not {others[0]:g}."
+        )
+    return np.column_stack([times, flags])
 
 
 def drop_unlabelled(table: pa.Table, labels: pa.ChunkedArray, target: str) -> pa.Table:
@@ -38,7 +49,14 @@ def drop_unlabelled(table: pa.Table, labels: pa.ChunkedArray, target: str) -> pa
 
 
 def read_labelled(
-    served: ServedModel, path: Path, options: FileOptions, target: str | None, weight: str | None
+    served: ServedModel,
+    path: Path,
+    options: FileOptions,
+    target: str | None,
+    weight: str | None,
+    *,
+    group: str | None = None,
+    event: str | None = None,
 ) -> LabelledRows:
     if served.model._fitted.has_offset:
         raise ValueError("The model was fitted with an offset, so it can be judged only in Python.")
@@ -54,26 +72,39 @@ def read_labelled(
             else:
                 note(f"The file has no column {served.record.weight!r}, so rows weigh the same.")
         [target] = find_columns(source, [target])
-        extra = levels.requests(target) if levels else [Request(target, Kind.NUMBER)]
-        if weight is not None:
-            [weight] = find_columns(source, [weight])
-            extra.append(Request(weight, Kind.NUMBER))
+        truths = levels.requests(target) if levels else [Request(target, Kind.NUMBER)]
+        wanted = {"weight": weight, "group": group, "event": event}
+        names = {
+            role: find_columns(source, [name])[0]
+            for role, name in wanted.items()
+            if name is not None
+        }
+        others = [
+            Request(name, Kind.TEXT if role == "group" else Kind.NUMBER)
+            for role, name in names.items()
+        ]
 
         batches = []
-        for inputs, columns in served.read(source, extra):
+        for inputs, columns in served.read(source, [*truths, *others]):
             labels = levels.respell(*columns[:2]) if levels else columns[0]
-            batches.append(inputs.append_column("", labels).append_column("", columns[-1]))
+            width, extras = inputs.num_columns, [labels, *columns[len(truths) :]]
+            batches.append(
+                pa.table([*inputs.columns, *extras], [*inputs.column_names, *[""] * len(extras)])
+            )
     table = pa.concat_tables(batches)
-    table = drop_unlabelled(table, table.columns[-2], target)
-    *_, labels, weights = table.columns
+    table = drop_unlabelled(table, table.column(width), target)
+    labels, *rest = table.columns[width:]
+    found, n_rows = dict(zip(names, rest, strict=True)), len(table)
 
-    n_rows = len(table)
+    if levels:
+        truth = _class_codes(labels, levels, target)
+    else:
+        truth = as_numbers(labels, f"Column {target!r}", n_rows)
     return LabelledRows(
-        table.select(range(table.num_columns - 2)),
-        _class_codes(labels, levels, target)
-        if levels
-        else as_numbers(labels, f"Column {target!r}", n_rows),
-        None if weight is None else as_weights(weights, f"Column {weight!r}", n_rows),
+        table.select(range(width)),
+        with_events(truth, found["event"], names["event"]) if event else truth,
+        as_weights(found["weight"], f"Column {names['weight']!r}", n_rows) if weight else None,
+        group_codes(found["group"], f"Column {names['group']!r}", n_rows) if group else None,
     )
 
 

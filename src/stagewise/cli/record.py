@@ -17,6 +17,8 @@ class TrainingRecord:
     conventions: dict[str, str] = field(default_factory=dict)
     baseline: list[float] = field(default_factory=list)
     """The best constant prediction for the training rows."""
+    group: str | None = None
+    event: str | None = None
 
     def store(self, metadata: dict[str, Any]) -> None:
         metadata[_KEY] = asdict(self)
@@ -32,7 +34,7 @@ class TrainingRecord:
 
 def _is_valid(name: str, value: Any) -> bool:
     match name, value:
-        case ("target" | "weight", str() | None) | ("has_header", bool()):
+        case ("target" | "weight" | "group" | "event", str() | None) | ("has_header", bool()):
             return True
         case "columns", list():
             return all(isinstance(item, str) for item in value)

@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from stagewise import losses
 from stagewise.cli.terminal import say, show_table
 from stagewise.report.forecast import Array, Forecast
+
+_HEADER = ["score", "model", "baseline", "better is"]
 
 
 def show_scores(
@@ -13,12 +16,30 @@ def show_scores(
         [name, _format(name, own), _format(name, guessed), "higher" if rises else "lower"]
         for name, own, guessed, rises in forecast.compare(truth, prediction, weights, baseline)
     ]
-    show_table(["score", "model", "baseline", "better is"], rows)
+    show_table(_HEADER, rows)
     for level, column in zip(
         forecast.quantiles, prediction.reshape(len(truth), -1).T, strict=False
     ):
         share = np.average(truth <= column, weights=weights)
         say(f"{share:.1%} of the true values are at or below the {level:g} quantile.")
+
+
+def show_order_scores(truth: Array, scores: Array, queries: Array | None) -> None:
+    """For a ranker, which has ``queries``, or a Cox model, which has times beside events."""
+    if queries is None:
+        name, own, guessed = (
+            "concordance",
+            losses.concordance(truth[:, 0], truth[:, 1], scores),
+            0.5,
+        )
+    else:
+        shuffled = np.random.default_rng(0).random(len(truth))
+        name, (own, guessed) = (
+            "ndcg@10",
+            (losses.ndcg(truth, x, queries) for x in (scores, shuffled)),
+        )
+    show_table(_HEADER, [[name, _format(name, own), _format(name, guessed), "higher"]])
+    say("The baseline puts the rows in a random order. Neither score is weighted.")
 
 
 def _format(name: str, score: float) -> str:

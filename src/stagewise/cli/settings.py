@@ -16,10 +16,10 @@ Columns = list[str] | None
 class Task(StrEnum):
     CLASSIFICATION = "classification"
     REGRESSION = "regression"
+    RANKING = "ranking"
 
 
-# The Cox loss is left out, because its target takes two columns.
-_LOSS_TASKS = {name: task for task in Task for name in NAMES[task] if name != "cox"}
+_LOSS_TASKS = {name: task for task in Task for name in NAMES[task]}
 
 
 @dataclass(frozen=True)
@@ -29,15 +29,22 @@ class ColumnRoles:
         Task | None,
         Option(
             metavar="TASK",
-            help="classification or regression; by default, regression for more than two numbers.",
+            help="classification, regression or ranking; by default, regression for more than "
+            "two numbers.",
         ),
     ] = None
     ignore: Annotated[Columns, column_option(help="Not an input. Repeatable.")] = None
     weight: Annotated[str | None, column_option(help="Each row's weight.")] = None
     group: Annotated[
-        str | None, column_option(help="Rows of one group stay on one side of every split.")
+        str | None,
+        column_option(
+            help="Rows of one group stay on one side of every split; a ranker's queries."
+        ),
     ] = None
     time: Annotated[str | None, column_option(help="Validate on the latest rows.")] = None
+    event: Annotated[
+        str | None, column_option(help="For --loss cox: 1 for an event, 0 for censoring.")
+    ] = None
     categorical: Annotated[
         Columns, column_option(help="Read as categories, even numbers. Repeatable.")
     ] = None

@@ -9,8 +9,8 @@ import numpy as np
 import stagewise
 from stagewise.automatic.rounds import MOST_ROUNDS
 from stagewise.boosting.holdout import hold_out
-from stagewise.cli.scoring import show_scores
-from stagewise.cli.settings import ModelSettings
+from stagewise.cli.scoring import show_order_scores, show_scores
+from stagewise.cli.settings import ModelSettings, Task
 from stagewise.cli.terminal import note, say, say_lines, show_table
 from stagewise.cli.training_data import Array, TrainingData
 from stagewise.model.holdout import ClassCodes
@@ -30,7 +30,7 @@ def train(
     if data.categorical:
         parameters["categorical"] = data.categorical
     if data.classes is None and "class_weight" in parameters:
-        raise ValueError("--class-weight is for classification, but the task is regression.")
+        raise ValueError(f"--class-weight is for classification, but the task is {data.task}.")
     if data.times is not None and {"effort", "time_limit"} & set(parameters):
         raise ValueError("--time fits a plain model, which takes no --effort or --time-limit.")
     kept = all_rows = np.arange(len(data.truth))
@@ -52,9 +52,10 @@ def train(
         extent = f"fitted on {len(kept):,} rows and certified on the other {len(held):,}"
     elif len(held):
         model, kept, extent = _fit(data, all_rows, parameters), all_rows, f"re{extent}"
-    forecast = Forecast.of(model, settings.levels)
-    baseline = forecast.best_constant(_known_truth(data, kept, kept), _at(data.weights, kept))
-    record = dataclasses.replace(data.record, baseline=baseline.tolist())
+    record = data.record
+    if not _only_orders(data):
+        baseline = _baseline(data, Forecast.of(model, settings.levels), kept)
+        record = dataclasses.replace(record, baseline=baseline.tolist())
     record.store(model.metadata_)
     model.save(output)
 
@@ -77,7 +78,7 @@ def _split_to_certify(
 ) -> tuple[Array, Array]:
     """A plain random split: rows that were drawn class by class would not be independent."""
     if data.classes is None:
-        raise ValueError("--certify is for classification, but the task is regression.")
+        raise ValueError(f"--certify is for classification, but the task is {data.task}.")
     kept, held = hold_out(len(data.truth), share, parameters.get("random_state", 0))
     if not len(held) or np.ptp(data.truth[kept]) == 0:
         raise ValueError("There are too few rows of some class to hold any out for --certify.")
@@ -134,17 +135,15 @@ def _settle_rounds(data: TrainingData, rows: Array, parameters: dict[str, Any]) 
     # A plain model, since what the automatic mode chose would not reach the fit that follows.
     plain = parameters | {"n_estimators": MOST_ROUNDS} if _is_automatic(parameters) else parameters
     X, y, weights = _select(data, later)
-    probe = _fit_once(data, earlier, plain, X_val=X, y_val=y, sample_weight_val=weights)
+    validation = {"X_val": X, "y_val": y, "sample_weight_val": weights}
+    probe = _fit_once(data, earlier, plain | validation | {"groups_val": _at(data.groups, later)})
     return unstopped | {"n_estimators": max(probe.n_estimators_, 1)}
 
 
-def _fit_once(
-    data: TrainingData, rows: Array, parameters: dict[str, Any], **validation: Any
-) -> Any:
+def _fit_once(data: TrainingData, rows: Array, parameters: dict[str, Any]) -> Any:
     X, y, weights = _select(data, rows)
-    options = parameters | validation | {"sample_weight": weights, "groups": _at(data.groups, rows)}
-    task: Any = "regression" if data.classes is None else "classification"
-    return stagewise.train(X, y, task=task, **options)
+    options = parameters | {"sample_weight": weights, "groups": _at(data.groups, rows)}
+    return stagewise.train(X, y, task=data.task.value, **options)
 
 
 def _known_truth(data: TrainingData, kept: Array, rows: Array) -> Array:
@@ -157,6 +156,15 @@ def _known_truth(data: TrainingData, kept: Array, rows: Array) -> Array:
     return np.asarray(positions[data.truth[rows]])
 
 
+def _only_orders(data: TrainingData) -> bool:
+    """Whether predictions mean something only beside those of other rows."""
+    return data.task is Task.RANKING or data.record.event is not None
+
+
+def _baseline(data: TrainingData, forecast: Forecast, kept: Array) -> Array:
+    return forecast.best_constant(_known_truth(data, kept, kept), _at(data.weights, kept))
+
+
 def _score(data: TrainingData, model: Any, kept: Array, held: Array, levels: list[float]) -> None:
     predict = model.predict if data.classes is None else model.predict_proba
     prediction, forecast = np.asarray(predict(_inputs(data, held))), Forecast.of(model, levels)
@@ -167,10 +175,15 @@ def _score(data: TrainingData, model: Any, kept: Array, held: Array, levels: lis
         f"Scores on {counted(len(held), which)}{whole_groups}, "
         f"by a model that saw only the other {len(kept):,}:"
     )
-    baseline = forecast.best_constant(_known_truth(data, kept, kept), _at(data.weights, kept))
     truth = _known_truth(data, kept, held)
-    show_scores(forecast, truth, prediction, _at(data.weights, held), baseline)
-    say(f"The baseline gives every row the {forecast.guess} of the training rows.")
+    if _only_orders(data):
+        queries = _at(data.groups, held) if data.task is Task.RANKING else None
+        show_order_scores(truth, prediction, queries)
+    else:
+        show_scores(
+            forecast, truth, prediction, _at(data.weights, held), _baseline(data, forecast, kept)
+        )
+        say(f"The baseline gives every row the {forecast.guess} of the training rows.")
     if len(held) < _FEW_TO_SCORE_ON:
         say("So few rows give only a rough score.")
 

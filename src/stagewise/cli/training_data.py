@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from stagewise.cli.labelled import drop_unlabelled
+from stagewise.cli.labelled import drop_unlabelled, with_events
 from stagewise.cli.options import FileOptions
 from stagewise.cli.record import TrainingRecord
 from stagewise.cli.settings import ColumnRoles, Task
@@ -26,6 +26,7 @@ _FEW_GRADES = 20
 _TARGET_KINDS = {
     None: Kind.DETECT,
     Task.REGRESSION: Kind.NUMBER,
+    Task.RANKING: Kind.NUMBER,
     Task.CLASSIFICATION: Kind.CATEGORY,
 }
 
@@ -34,8 +35,9 @@ _TARGET_KINDS = {
 class TrainingData:
     inputs: Any
     """An Arrow table, or a folder's table that has not been read."""
+    task: Task
     truth: Array
-    """The target's values, or each row's position in ``classes``."""
+    """The target's values, times beside events, or each row's position in ``classes``."""
     classes: Array | None
     weights: Array | None
     groups: Array | None
@@ -53,20 +55,27 @@ def read_training_data(
 ) -> TrainingData:
     if roles.group is not None and roles.time is not None:
         raise ValueError("Give --group or --time, not both: each decides which rows are held out.")
-    named = [roles.target, roles.weight, roles.group, roles.time, *(roles.ignore or ())]
+    named = [
+        roles.target,
+        roles.weight,
+        roles.group,
+        roles.time,
+        roles.event,
+        *(roles.ignore or ()),
+    ]
     folder = _open_folder(path) if on_cluster or path.is_dir() else None
     expected = [name for name in named if name]
     with nullcontext(folder) if folder else open_table(path, options, expected) as source:
         [target] = find_columns(source, [roles.target])
-        weight, group, time = (
+        weight, group, time, event = (
             None if name is None else find_columns(source, [name])[0]
-            for name in (roles.weight, roles.group, roles.time)
+            for name in (roles.weight, roles.group, roles.time, roles.event)
         )
         ignored, categorical, numeric = (
             find_columns(source, split_lists(source, names))
             for names in (roles.ignore, roles.categorical, roles.numeric)
         )
-        unused = _unused_columns(target, weight, group, ignored)
+        unused = _unused_columns(ignored, target=target, weight=weight, group=group, event=event)
         inputs = [name for name in source.names if name not in unused]
         if not inputs:
             raise ValueError(f"The file has no column to learn from beside {listed(list(unused))}.")
@@ -75,11 +84,11 @@ def read_training_data(
         kinds[target] = _TARGET_KINDS[roles.task]
         kinds |= {name: Kind.CATEGORY for name in categorical if name in kinds}
         kinds |= {name: Kind.NUMBER for name in numeric if name in kinds}
-        kinds |= {weight: Kind.NUMBER} if weight else {}
+        kinds |= {name: Kind.NUMBER for name in (weight, event) if name}
         kinds |= {group: Kind.TEXT} if group else {}
         if folder:  # Only the columns with a role are read now.
             _refuse_nested(folder.schema.empty_table().select(inputs))
-            kinds = {name: kinds[name] for name in (target, weight, group, time) if name}
+            kinds = {name: kinds[name] for name in (target, weight, group, time, event) if name}
         table = _read(source, kinds, numeric)
 
     labels = table[target]
@@ -89,19 +98,28 @@ def read_training_data(
     if not source.has_header:
         say(f"The file has no header, so they are named column1 to {source.names[-1]}.")
     task = roles.task or (Task.CLASSIFICATION if target in categorical else None)
-    classes, truth = _read_target(table[target], target, task)
+    task, classes, truth = _read_target(table[target], target, task)
     return TrainingData(
         folder.table(inputs, numeric).take(_labelled_rows(labels))
         if folder
         else table.select(inputs),
-        truth,
+        task,
+        with_events(truth, table[event], event) if event else truth,
         classes,
         as_weights(table[weight], f"Column {weight!r}", n_rows) if weight else None,
         group_codes(table[group], f"Column {group!r}", n_rows) if group else None,
         _time_ranks(table[time], time) if time else None,
         [name for name in categorical if name not in unused],
         unused,
-        TrainingRecord(target, weight, source.names, source.has_header, source.conventions),
+        TrainingRecord(
+            target,
+            weight,
+            source.names,
+            source.has_header,
+            source.conventions,
+            group=group,
+            event=event,
+        ),
         on_cluster,
     )
 
@@ -122,11 +140,9 @@ def _refuse_nested(table: pa.Table) -> None:
             raise ValueError(f"Column {field.name!r} holds lists or records; give it to --ignore.")
 
 
-def _unused_columns(
-    target: str, weight: str | None, group: str | None, ignored: list[str]
-) -> dict[str, str]:
+def _unused_columns(ignored: list[str], **by_role: str | None) -> dict[str, str]:
     unused = dict.fromkeys(ignored, "ignored")
-    for name, role in [(target, "target"), (weight, "weight"), (group, "group")]:
+    for role, name in by_role.items():
         if name is not None:
             if unused.get(name, "ignored") != "ignored":
                 raise ValueError(f"Column {name!r} cannot be both {unused[name]} and {role}.")
@@ -158,8 +174,8 @@ def _is_number(column: pa.ChunkedArray) -> bool:
 
 def _read_target(
     column: pa.ChunkedArray, name: str, task: Task | None
-) -> tuple[Array | None, Array]:
-    """Choose the task, say why, and give the classes (if any) and each row's truth."""
+) -> tuple[Task, Array | None, Array]:
+    """Choose the task, say why, and give it with the classes (if any) and each row's truth."""
     subject = f"Column {name!r}"
     n_values = len(pc.unique(column))
     if n_values == 1 and task is not Task.REGRESSION:
@@ -173,10 +189,10 @@ def _read_target(
         reason = f"because {name!r} has {counted(n_values, f'distinct {noun}')}"
         reason += " (--task chooses otherwise)" if _is_number(column) else ""
 
-    if task is Task.REGRESSION:
+    if task is not Task.CLASSIFICATION:
         values = as_numbers(column, subject, len(column))
-        say(f"Task: regression, {reason}.")
-        return None, values
+        say(f"Task: {task}, {reason}.")
+        return task, None, values
     if n_values > MAX_CLASSES:
         raise ValueError(
             f"{subject} has {n_values:,} distinct values, but the limit is {MAX_CLASSES:,} classes."
@@ -194,7 +210,7 @@ def _read_target(
             column = column.cast(pa.string())
     classes, codes = encode_labels(column)
     say(f"Task: classification, {reason}. The classes are {listed(classes.tolist())}.")
-    return classes, codes
+    return task, classes, codes
 
 
 def _time_ranks(column: pa.ChunkedArray, name: str) -> Array:
