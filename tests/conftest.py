@@ -4,14 +4,13 @@ import sys
 import textwrap
 from pathlib import Path
 
-import joblib
 import pytest
 
 
 @pytest.fixture
 def many_cores(monkeypatch):
     """Let `n_jobs` have the threads it asks for, however few cores this machine has."""
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 64)
+    monkeypatch.setattr("stagewise.native.cores.available", lambda: 64)
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
 
 

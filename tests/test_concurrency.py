@@ -11,11 +11,12 @@ from stagewise import AdaBoostRegressor, BoostRegressor
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 PRELUDE = """
-        import os, signal, threading, joblib, numpy as np
+        import os, signal, threading, numpy as np
         from samples import mixed_table
         from stagewise import BoostRegressor
+        from stagewise.native import cores
 
-        joblib.cpu_count = lambda: 4
+        cores.available = lambda: 4
         X, y = mixed_table(0, 20_000)
         model = BoostRegressor(n_estimators=60, n_jobs=3).fit(X, y)
         expected = model.predict(X)

@@ -2,10 +2,10 @@ import os
 import threading
 import time
 
-import joblib
 import numpy as np
 import pytest
 
+from stagewise.native import cores
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
 from stagewise.native.machine import atomic_add, atomic_read, pause
@@ -97,7 +97,7 @@ def test_a_start_that_fails_or_is_interrupted_leaves_no_helper_behind(monkeypatc
     ],
 )
 def test_thread_count_follows_scikit_learns_conventions(monkeypatch, n_jobs, share, expected):
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 6)
+    monkeypatch.setattr(cores, "available", lambda: 6)
     monkeypatch.setenv("OMP_NUM_THREADS", share)
     assert thread_count(n_jobs) == expected
 
@@ -112,29 +112,31 @@ def test_thread_count_respects_affinity():
         os.sched_setaffinity(0, allowed)
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
-def test_thread_count_respects_a_containers_quota(python):
-    script = """
-        import builtins, io, os
-        from stagewise.native.team import thread_count
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 64),
+        ({"cpu.max": "250000 100000\n"}, 3),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "50000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+    ],
+)
+def test_thread_count_respects_a_containers_quota(monkeypatch, tmp_path, files, expected):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(cores, "_CGROUP", str(tmp_path))
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    assert thread_count(-1) == thread_count(100) == expected
 
-        quota, exists, real_open = "/sys/fs/cgroup/cpu.max", os.path.exists, open
-        os.cpu_count, os.sched_getaffinity = lambda: 64, lambda _: range(64)
-        os.path.exists = lambda path: path == quota or exists(path)
-        builtins.open = lambda path, *args, **options: (
-            io.StringIO("300000 100000") if path == quota else real_open(path, *args, **options)
-        )
-        print(thread_count(None), thread_count(-1), thread_count(16))
-    """
-    assert python(script, OMP_NUM_THREADS=None, LOKY_MAX_CPU_COUNT=None) == "3 3 3"
 
-
-@pytest.mark.parametrize(("cores", "resting"), [(1.9, [0] * 6), (1.0, [0, 1, 1, 0, 1, 1])])
-def test_helpers_rest_while_the_process_gets_only_one_core(monkeypatch, cores, resting):
+@pytest.mark.parametrize(("share", "resting"), [(1.9, [0] * 6), (1.0, [0, 1, 1, 0, 1, 1])])
+def test_helpers_rest_while_the_process_gets_only_one_core(monkeypatch, share, resting):
     team, seen = Team(2), []
     for now in np.arange(1, 7) * 0.02:
         monkeypatch.setattr("time.perf_counter", lambda now=now: now)
-        monkeypatch.setattr("time.process_time", lambda now=now: cores * now)
+        monkeypatch.setattr("time.process_time", lambda now=now: share * now)
         team.review()
         seen.append(team.board.job[_IS_ALONE])
     assert seen == resting

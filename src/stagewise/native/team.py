@@ -16,6 +16,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from stagewise.native import cores
 from stagewise.native.bundle import Bundle, aligned_zeros
 from stagewise.native.jit import Entry, entry, kernel
 from stagewise.native.machine import (
@@ -129,14 +130,12 @@ def thread_count(n_jobs: int | None) -> int:
     """The threads to use: at most the cores that affinity and the container's quota allow."""
     if n_jobs == 1:
         return 1
-    import joblib
-
-    cores = int(joblib.cpu_count())
+    most = cores.available()
     if n_jobs is None:
         # Process pools set this variable to give each of their workers a share of the cores.
         share = os.environ.get("OMP_NUM_THREADS", "")
-        n_jobs = int(share) if share.isdecimal() else cores
-    return max(1, min(cores, n_jobs if n_jobs >= 0 else cores + 1 + n_jobs))
+        n_jobs = int(share) if share.isdecimal() else most
+    return max(1, min(most, n_jobs if n_jobs >= 0 else most + 1 + n_jobs))
 
 
 @kernel
