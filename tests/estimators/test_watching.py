@@ -2,7 +2,6 @@
 
 import math
 import sys
-import threading
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from sklearn import metrics
 
 from stagewise import BoostClassifier, BoostRegressor
 from stagewise.boosting import progress_bar
+from stagewise.native import team
 
 X, Y = mixed_table(0, 900)
 WEIGHTS = np.random.default_rng(0).lognormal(size=300)
@@ -105,10 +105,9 @@ def test_callbacks_see_every_round_and_can_stop_the_fit():
 
 
 def test_an_error_in_a_callback_ends_the_fit_and_its_threads(many_cores):
-    before = threading.active_count()
     with pytest.raises(ZeroDivisionError):
         BoostRegressor(n_jobs=2).fit(X, Y, callbacks=[lambda progress: 1 / 0])
-    assert threading.active_count() == before
+    assert not team._staffed
 
 
 def test_groups_keep_copies_of_a_row_out_of_the_automatic_split():

@@ -1,10 +1,11 @@
 import copy
 import pickle
+from dataclasses import FrozenInstanceError, replace
 
 import numpy as np
 import pytest
 
-from stagewise.native.bundle import Bundle, Constant, aligned_zeros
+from stagewise.native.bundle import Bundle, Constant, address_of, aligned_zeros
 from stagewise.native.jit import entry
 
 
@@ -57,3 +58,33 @@ def test_aligned_zeros_start_on_a_cache_line():
         array = aligned_zeros((size, 3), np.int16)
         assert array.ctypes.data % 64 == 0
         np.testing.assert_array_equal(array, np.zeros((size, 3), np.int16), strict=True)
+
+
+class Scaled(Bundle):
+    values: np.ndarray
+    factor: float = 2.0
+
+
+def test_fields_are_given_as_to_a_frozen_dataclass():
+    values = np.zeros(3)
+    assert (Scaled(values).factor, Scaled(factor=3.0, values=values).factor) == (2.0, 3.0)
+    assert replace(Scaled(values), factor=4.0).layout is Scaled(values).layout
+    for given, named in [(), {}], [(values, 1.0, 1), {}], [(values,), {"values": values}]:
+        with pytest.raises(TypeError, match="values, factor"):
+            Scaled(*given, **named)
+    with pytest.raises(FrozenInstanceError):
+        Scaled(values).factor = 1.0
+
+
+def test_every_kind_of_field_has_a_layout_of_its_own():
+    records = [[("a", "i4"), ("b", "f4")], [("b", "f4"), ("a", "i4")], [("a", "i4", (2,))]]
+    dtypes = ["i8", "u8", "f8", "f4", "u1", "?", *records, [("a", "f4", (2,))]]
+    arrays = [np.zeros(shape, dtype) for dtype in dtypes for shape in [2, (2, 1)]]
+    fields = [*arrays, 1, 1.0, Constant(1), Constant(2), Scaled(1), Scaled(1.0)]
+    assert len({Scaled(field).layout.name for field in fields}) == len(fields)
+
+
+def test_an_arrays_address_is_the_one_numpy_gives():
+    array = np.zeros((4, 6), np.int16)
+    for view in array, array[1:], array.T[2], array[:0], array.view(np.recarray):
+        assert address_of(view) == view.ctypes.data

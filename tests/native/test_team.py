@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 from stagewise.native import cores
+from stagewise.native import team as teams
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
 from stagewise.native.machine import atomic_add, atomic_read, pause
 from stagewise.native.team import _IS_ALONE, Team, thread_count
+
+linux = pytest.mark.skipif(not os.path.exists("/proc/self/task"), reason="needs Linux")
 
 
 class Tally(Bundle):
@@ -58,28 +61,64 @@ def test_helpers_that_fell_asleep_come_back(size):
             assert work.busy.tolist() == [1] * size
 
 
+def threads():
+    return set(os.listdir("/proc/self/task"))
+
+
+def assert_no_thread_is_left_but(before):
+    while threads() - before:  # The system lists a thread for a moment after its last instruction.
+        time.sleep(0.001)
+    assert not teams._staffed
+
+
+@linux
 def test_helpers_end_with_the_block_even_after_an_error():
-    before = threading.active_count()
+    before, team = threads(), Team(4)
     for _ in range(30):
-        with pytest.raises(KeyError), Team(4):
-            raise KeyError(threading.active_count())
-        assert threading.active_count() == before
+        with pytest.raises(KeyError, match="3"), team:
+            raise KeyError(len(threads() - before))
+        assert_no_thread_is_left_but(before)
 
 
-@pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
-def test_a_start_that_fails_or_is_interrupted_leaves_no_helper_behind(monkeypatch, error):
-    before, start = threading.active_count(), threading.Thread.start
+@linux
+def test_a_start_that_is_interrupted_leaves_no_helper_behind(monkeypatch):
+    before, prototype = threads(), teams._HOLDING_INTERPRETER
 
-    def fail(thread):
-        if error is KeyboardInterrupt:
-            start(thread)
-            time.sleep(0.02)
-        raise error
+    def interrupted(address):
+        def recruit(*words):
+            prototype(address)(*words)
+            raise KeyboardInterrupt
 
-    monkeypatch.setattr(threading.Thread, "start", fail)
-    with pytest.raises(error), Team(8):
+        return recruit
+
+    monkeypatch.setattr(teams, "_HOLDING_INTERPRETER", interrupted)
+    with pytest.raises(KeyboardInterrupt), Team(8):
         pass
-    assert threading.active_count() == before
+    assert_no_thread_is_left_but(before)
+
+
+@linux
+def test_the_caller_does_all_the_work_when_the_system_refuses_threads():
+    before, usual = threads(), threading.stack_size(2**60)
+    try:
+        with Team(3) as team:
+            assert threads() <= before
+            team.run(_count, work := tally(50, 3), 50)
+    finally:
+        threading.stack_size(usual)
+    assert work.runs.tolist() == [1] * 50
+
+
+@linux
+def test_a_forked_child_can_leave_the_block(python):
+    script = """
+        import os
+        from stagewise.native.team import Team
+        with Team(3):
+            child = os.fork()
+        print(os.waitpid(child, 0)[1] if child else "left")
+    """
+    assert python(script).split() == ["left", "0"]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +141,7 @@ def test_thread_count_follows_scikit_learns_conventions(monkeypatch, n_jobs, sha
     assert thread_count(n_jobs) == expected
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+@linux
 def test_thread_count_respects_affinity():
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(allowed)])

@@ -1,4 +1,4 @@
-"""Scalar operations that Numba lacks: atomics, prefetch, raw reads, calls by address, locks."""
+"""Scalar operations that Numba lacks: atomics, prefetch, raw reads, calls by address, threads."""
 
 from typing import Any
 
@@ -26,13 +26,31 @@ def pause() -> None:
 
 
 @primitive
+def start_thread(function: int, work: int) -> Any:
+    """Call an entry with no integers in a new thread, unknown to Python. Gives -1 if it fails.
+
+    The caller must hold the interpreter lock.
+    """
+
+
+@primitive
+def new_lock() -> Any:
+    """One of CPython's portable locks, none of whose operations needs the interpreter lock."""
+
+
+@primitive
+def free_lock(lock: int) -> None:
+    """Destroy a lock, unless it is 0."""
+
+
+@primitive
 def acquire(lock: int) -> None:
-    """Sleep until one of CPython's portable locks is free. The interpreter lock is not needed."""
+    """Sleep until the lock is open, and take it."""
 
 
 @primitive
 def release(lock: int) -> None:
-    """Free such a lock, from any thread."""
+    """Open a lock, from any thread."""
 
 
 @primitive

@@ -8,7 +8,6 @@ schedule delays nobody.
 import ctypes
 import functools
 import os
-import threading
 import time
 from collections.abc import Callable
 from typing import Self
@@ -25,24 +24,22 @@ from stagewise.native.machine import (
     atomic_read,
     atomic_swap,
     call_task,
+    free_lock,
+    new_lock,
     pause,
     release,
+    start_thread,
 )
 
 # Cells of `Board.job`. The gate counts the helpers inside a job, plus _OPEN while they may enter.
-_SERIAL, _FUNCTION, _WORK, _IS_ALONE, _GATE = 0, 1, 2, 3, 8
+_SERIAL, _FUNCTION, _WORK, _IS_ALONE, _STARTED, _ARRIVED, _GATE = 0, 1, 2, 3, 4, 5, 8
 _OPEN = 1 << 32
 _DISMISSED = -1
 # Cells of each worker's row in `Board.workers`.
-_NEXT_TASK, _END_TASK, _ASLEEP, _LOCK = 0, 1, 8, 9
+_NEXT_TASK, _END_TASK, _ASLEEP, _LOCK, _EXIT_LOCK = 0, 1, 8, 9, 10
 _SPINS = 8192  # About 0.2 ms, which spans the Python work between two rounds.
 _TRIAL_SECONDS, _LONGEST_REST, _FEWEST_CORES = 0.012, 1.0, 1.35
-
-_new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
-_take_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
-    ("PyThread_acquire_lock", ctypes.pythonapi)
-)
-_free_lock = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThread_free_lock", ctypes.pythonapi))
+_HOLDING_INTERPRETER = ctypes.PYFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
 
 class Board(Bundle):
@@ -50,6 +47,10 @@ class Board(Bundle):
 
     job: NDArray[np.int64]
     workers: NDArray[np.int64]
+
+
+# Helpers hold no references, so their board is kept here in case Ctrl-C prevents their dismissal.
+_staffed: set[Board] = set()
 
 
 class Job(Bundle):
@@ -72,34 +73,26 @@ class Team:
         self.size = size
         self.board = Board(aligned_zeros((16,), np.int64), aligned_zeros((size, 16), np.int64))
         self._lead = _lead.bind(self.board)
-        self._helpers: list[threading.Thread] = []
+        self._process = os.getpid()
         self._trial: tuple[float, float] | None = None  # When it began: by the wall, and in CPU.
         self._next_review, self._rest = 0.0, _TRIAL_SECONDS
 
     def __enter__(self) -> Self:
         if self.size > 1:
-            _serve.address(self.board)  # Compile here, where a failure can be reported.
-            for own in self.board.workers:
-                own[_LOCK] = lock = _new_lock()
-                _take_lock(lock, 1)
+            board, recruit = self.board, _HOLDING_INTERPRETER(_recruit.address(self.board))
+            serve, self._dismiss = _serve.address(board), _dismiss.bind(board)
+            _staffed.add(board)
             try:
-                for worker in range(1, self.size):
-                    helper = threading.Thread(target=_serve, args=(self.board, worker), daemon=True)
-                    self._helpers.append(helper)  # First, since Ctrl-C can land inside `start`.
-                    helper.start()
-            except BaseException:
+                recruit(board.address, serve, board.address)
+            except BaseException:  # Ctrl-C lands as the call returns.
                 self.__exit__()
                 raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.size > 1:
-            self._lead(0, 0, _DISMISSED)
-            while self._helpers:
-                if (helper := self._helpers.pop()).is_alive():
-                    helper.join()
-            for lock in self.board.workers[:, _LOCK].tolist():
-                _free_lock(lock)
+        if self.size > 1 and os.getpid() == self._process:  # A fork's child has no helpers.
+            self._dismiss()
+            _staffed.discard(self.board)
 
     def review(self) -> None:
         """Call between jobs. While other programs take the cores, the helpers get a rest.
@@ -162,23 +155,44 @@ def spread(board: Board, function: int, work: int, n_tasks: int, shared: bool) -
 
 @entry
 def _lead(board: Board, function: int, work: int, n_tasks: int) -> None:
-    if n_tasks != _DISMISSED:
-        spread(board, function, work, n_tasks, True)
-        return
-    atomic_swap(board.job, _SERIAL, _DISMISSED)
-    for worker in range(1, len(board.workers)):
-        _wake(board.workers[worker])
+    spread(board, function, work, n_tasks, True)
 
 
 @entry
-def _serve(board: Board, worker: int) -> None:
+def _recruit(board: Board, serve: int, board_address: int) -> None:
+    """Start as many helpers as the system allows, and wait for none of them."""
+    for worker in range(len(board.workers)):
+        for cell in range(_LOCK, _EXIT_LOCK + 1):
+            board.workers[worker, cell] = new_lock()
+            acquire(board.workers[worker, cell])
+    board.job[_SERIAL] = board.job[_ARRIVED] = 0
+    for _ in range(1, len(board.workers)):
+        board.job[_STARTED] += start_thread(serve, board_address) != -1
+
+
+@entry
+def _dismiss(board: Board) -> None:
+    atomic_swap(board.job, _SERIAL, _DISMISSED)
+    for worker in range(1, len(board.workers)):
+        _wake(board.workers[worker])
+    for worker in range(1, 1 + atomic_swap(board.job, _STARTED, 0)):
+        acquire(board.workers[worker, _EXIT_LOCK])
+    for worker in range(len(board.workers)):
+        for cell in range(_LOCK, _EXIT_LOCK + 1):
+            free_lock(atomic_swap(board.workers[worker], cell, 0))
+
+
+@entry
+def _serve(board: Board) -> None:
     job, serial = board.job, 0
+    worker = 1 + atomic_add(job, _ARRIVED, 1)
     while serial != _DISMISSED:
         serial = _await_change(job[_SERIAL:], serial, board.workers[worker])
         if atomic_add(job, _GATE, 1) >= _OPEN:
             _take_tasks(board, worker)
         atomic_add(job, _GATE, -1)
         _wake(board.workers[0])
+    release(board.workers[worker, _EXIT_LOCK])  # From here on, the board may be gone.
 
 
 @kernel

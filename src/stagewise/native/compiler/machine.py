@@ -1,5 +1,6 @@
 """The instructions for the primitives in `native/machine.py`."""
 
+import ctypes
 import platform
 from typing import Any
 
@@ -35,6 +36,23 @@ def _pause(site: Site) -> None:
         site.call("llvm.x86.sse2.pause", _VOID)
     elif platform.machine() in ("aarch64", "arm64"):
         site.call("llvm.aarch64.isb", _VOID, _INT(15))
+
+
+@emits(machine.start_thread, lambda function, work: types.int64)
+def _start_thread(site: Site, function: Any, work: Any) -> Any:
+    c_long = ir.IntType(8 * ctypes.sizeof(ctypes.c_long))
+    return site.builder.sext(site.call("PyThread_start_new_thread", c_long, function, work), WORD)
+
+
+@emits(machine.new_lock, lambda: types.int64)
+def _new_lock(site: Site) -> Any:
+    return site.call("PyThread_allocate_lock", WORD)
+
+
+@emits(machine.free_lock, lambda lock: types.none)
+def _free_lock(site: Site, lock: Any) -> None:
+    with site.builder.if_then(site.builder.icmp_unsigned("!=", lock, WORD(0))):
+        site.call("PyThread_free_lock", _VOID, lock)
 
 
 @emits(machine.acquire, lambda lock: types.none)
