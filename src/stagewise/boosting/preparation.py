@@ -1,7 +1,7 @@
 """From checked rows to what a run needs: threads, features and constraints."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,11 @@ from stagewise.boosting.recipe import Recipe
 from stagewise.boosting.shard import Floats
 from stagewise.data import Features, Guide, Schema, Table
 from stagewise.native.team import Team, thread_count
-from stagewise.trees.constraints import Constraints
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
+
+if TYPE_CHECKING:
+    from stagewise.trees.constraints import Constraints
 
 _CELLS_PER_THREAD = 4096
 
@@ -70,7 +72,9 @@ def feature_directions(recipe: Recipe, schema: Schema) -> NDArray[np.int64]:
     return directions[schema.feature_columns]
 
 
-def constraints_for(recipe: Recipe, schema: Schema) -> Constraints:
+def constraints_for(recipe: Recipe, schema: Schema) -> "Constraints":
+    from stagewise.trees.constraints import Constraints  # Prediction does without.
+
     # The columns that no group names form a last group of their own.
     groups: NDArray[np.bool_] = np.zeros((len(recipe.interactions) + 1, schema.n_columns), bool)
     for group, keys in zip(groups, recipe.interactions, strict=False):

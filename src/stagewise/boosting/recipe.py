@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.boosting.foreign import Committee, WeakLearner
-from stagewise.boosting.stopping import Progress
-from stagewise.boosting.wide_shard import WideLeaves
 from stagewise.data import Schema
 from stagewise.losses.links import Link
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.settings import TreeSettings
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A process that only predicts imports none of the training code.
+    from stagewise.boosting.stopping import Progress
+    from stagewise.boosting.wide_shard import WideLeaves
     from stagewise.losses import Loss
 
-Callback = Callable[[Progress], Any]
+Callback = Callable[["Progress"], Any]
 History = dict[str, NDArray[np.float64]]
 
 
@@ -37,7 +37,7 @@ class Recipe:
     # If given, only these rows shape the encodings and bins, so the possible splits can be counted.
     reserved_rows: NDArray[np.intp] | None = None
     n_jobs: int | None = None
-    wide_leaves: WideLeaves | None = None  # For Newton steps without constraints on values.
+    wide_leaves: "WideLeaves | None" = None  # For Newton steps without constraints on values.
 
 
 class Fit(NamedTuple):

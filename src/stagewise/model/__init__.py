@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-from stagewise.model.adaboost import MedianRegressor, VoteClassifier
 from stagewise.model.base import Model
 from stagewise.model.classifier import Classifier
 from stagewise.model.regressor import Ranker, Regressor
@@ -20,6 +19,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def model_of(state: State) -> Model:
     if state.adaboost:
+        from stagewise.model.adaboost import MedianRegressor, VoteClassifier
+
         return (MedianRegressor if state.classes is None else VoteClassifier).holding(state)
     if state.loss == "LambdaMART":
         return Ranker.holding(state)

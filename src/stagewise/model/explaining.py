@@ -1,23 +1,27 @@
 """Why a model gave each row its score."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stagewise.boosting.foreign import Committee
 from stagewise.cluster import per_partition
-from stagewise.explanation import Explainer, Explanation
-from stagewise.explanation.cells import cells
 from stagewise.model.base import Model, is_small_and_plain
+
+if TYPE_CHECKING:
+    from stagewise.explanation import Explanation
 
 
 class Explaining(Model):
     def explain(
         self, X: Any, *, offset: ArrayLike | None = None, n_rounds: int | None = None
-    ) -> Explanation:
+    ) -> "Explanation":
         """Each input column's part in each row's raw score, as Shapley values."""
+        from stagewise.explanation import Explanation
+        from stagewise.explanation.cells import cells
+
         state, outputs = self._fitted, None
         values, base = self._parts(X, offset, n_rounds)
         if base.ndim > 1 and state.classes is not None:
@@ -41,6 +45,8 @@ class Explaining(Model):
         if n_rounds is None:
             explainer = state.explainer
         else:
+            from stagewise.explanation import Explainer
+
             explainer = Explainer(state.ensemble.first_rounds(self._round_count(n_rounds)))
         is_simple = is_small_and_plain(X, schema)
         features, n_rows = ([X.astype(np.float64)], len(X)) if is_simple else self._encode(X)

@@ -4,7 +4,7 @@ import pickle
 import zlib
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,15 @@ from stagewise.boosting.recipe import Fit
 from stagewise.data import Schema
 from stagewise.data.derived.few import Derivation
 from stagewise.data.derived.schema import DerivedSchema
-from stagewise.explanation import Explainer
 from stagewise.guarantees import Evidence
 from stagewise.losses.links import LINKS, Link, Shares
 from stagewise.model.records import RecordScorer
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.few_rows import FewRows
 from stagewise.trees.predictor import Predictor
+
+if TYPE_CHECKING:
+    from stagewise.explanation import Explainer
 
 
 class AdaBoostRun(NamedTuple):
@@ -91,7 +93,9 @@ class State:
         return [reading.name for reading in self.schema.describe()]
 
     @cached_property
-    def explainer(self) -> Explainer:
+    def explainer(self) -> "Explainer":
+        from stagewise.explanation import Explainer
+
         assert isinstance(self.ensemble, Ensemble)
         return Explainer(self.ensemble)
 
