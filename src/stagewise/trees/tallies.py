@@ -19,7 +19,7 @@ from stagewise.native.machine import prefetch
 from stagewise.trees.fixed_point import CURVATURE, GRADIENT, IS_COARSE, Derivatives
 
 AHEAD = 32  # Lists of rows go on for this many after their end.
-_SHORT_AHEAD = 20
+_WIDE_AHEAD, _SHORT_AHEAD = 32, 20
 _SHORTEST_RUN = 512  # Rows that repay emptying a short tally.
 _SPREAD, _WEIGHT, _N_ROWS = range(3)  # What a short tally holds: Σ|g|, Σh and a count.
 
@@ -67,9 +67,8 @@ def _add_at(work: Tallying, sums: Any, position: int, words: Any) -> None:
 
 
 @inlined
-def _add_word(work: Tallying, tally: Any, codes: Any, word: int, n_lanes: int, own: Any) -> None:
-    # One load for four codes: the processor runs out of loads before it runs out of shifts.
-    four, lane = codes[word], 4 * word * LANE_PITCH
+def _add_word(work: Tallying, tally: Any, four: int, word: int, n_lanes: int, own: Any) -> None:
+    lane = 4 * word * LANE_PITCH
     _add_at(work, tally, lane + (four & 255), own)
     _add_at(work, tally, lane + LANE_PITCH + (four >> 8 & 255), own)
     if n_lanes > 4 * word + 2:
@@ -80,13 +79,16 @@ def _add_word(work: Tallying, tally: Any, codes: Any, word: int, n_lanes: int, o
 @inlined
 def _add_pass(work: Tallying, tally: Any, codes: Any, n_lanes: int, own: Any) -> None:
     """Add a row to the first `n_lanes` of a tally, which are at most PASS_LANES."""
-    _add_word(work, tally, codes, 0, n_lanes, own)
+    # A load takes four codes, since the processor runs out of loads before shifts.
+    first, second = codes[0], codes[1] if n_lanes > 4 else 0
+    third, fourth = codes[2] if n_lanes > 8 else 0, codes[3] if n_lanes > 12 else 0
+    _add_word(work, tally, first, 0, n_lanes, own)
     if n_lanes > 4:
-        _add_word(work, tally, codes, 1, n_lanes, own)
+        _add_word(work, tally, second, 1, n_lanes, own)
     if n_lanes > 8:
-        _add_word(work, tally, codes, 2, n_lanes, own)
+        _add_word(work, tally, third, 2, n_lanes, own)
     if n_lanes > 12:
-        _add_word(work, tally, codes, 3, n_lanes, own)
+        _add_word(work, tally, fourth, 3, n_lanes, own)
 
 
 @kernel
@@ -95,7 +97,7 @@ def tally_rows(
 ) -> None:
     """`wanted` is the first lane and the end."""
     by_row: Any = work.codes.by_row[panel]  # type: ignore[union-attr]
-    quanta, (first_lane, end_lane), first = work.quanta, wanted, 0
+    (first_lane, end_lane), first = wanted, 0
     is_coarse = work.n_words == 1 and work.current[IS_COARSE]
     if (
         is_coarse
@@ -107,15 +109,28 @@ def tally_rows(
         n_lanes = end_lane - first_lane
         if n_lanes > PASS_LANES:
             n_lanes = PASS_LANES if n_lanes > 24 else 12
-        lanes = work.tallies[worker][first_lane * LANE_PITCH * work.n_words :]
-        first_word = first_lane // 4
-        for position in range(first, n_rows):
-            row, coming = rows[position], rows[position + AHEAD]
-            prefetch(by_row[coming], first_word)
-            prefetch(quanta, coming * work.n_words)
-            own = load(quanta, row * work.n_words, work.n_words)
-            _add_pass(work, lanes, by_row[row][first_word:], n_lanes, own)
+        lanes, left = work.tallies[worker][first_lane * LANE_PITCH * work.n_words :], rows[first:]
+        # Each call becomes a loop of its own, with hardly a test of the width.
+        if n_lanes <= 8:
+            _fill(work, by_row, left, n_rows - first, lanes, first_lane // 4, n_lanes)
+        elif n_lanes <= 12:
+            _fill(work, by_row, left, n_rows - first, lanes, first_lane // 4, n_lanes)
+        else:
+            _fill(work, by_row, left, n_rows - first, lanes, first_lane // 4, n_lanes)
         first_lane += n_lanes
+
+
+@inlined
+def _fill(
+    work: Tallying, by_row: Any, rows: Any, n_rows: int, tally: Any, word: int, n_lanes: int
+) -> None:
+    quanta, row = work.quanta, rows[0]
+    for position in range(n_rows):
+        codes, own = by_row[row][word:], load(quanta, row * work.n_words, work.n_words)
+        row, coming = rows[position + 1], rows[position + _WIDE_AHEAD]
+        prefetch(by_row[coming], word)
+        prefetch(quanta, coming * work.n_words)
+        _add_pass(work, tally, codes, n_lanes, own)
 
 
 @kernel
@@ -124,15 +139,14 @@ def _tally_short(work: Tallying, by_row: Any, rows: Any, n_rows: int, worker: in
     n_lanes, totals, n_done = work.fields.n_lanes, work.short_totals[worker], 0
     while True:
         left, n_left = rows[n_done:], n_rows - n_done
-        # Each call becomes a loop of its own, without tests of the width.
         if n_lanes <= 20:
-            n_added = _fill_short(work, by_row, left, n_left, worker, 20)
+            n_added = _fill_short(work, by_row, left, n_left, worker, n_lanes)
         elif n_lanes <= 24:
-            n_added = _fill_short(work, by_row, left, n_left, worker, 24)
+            n_added = _fill_short(work, by_row, left, n_left, worker, n_lanes)
         elif n_lanes <= 28:
-            n_added = _fill_short(work, by_row, left, n_left, worker, 28)
+            n_added = _fill_short(work, by_row, left, n_left, worker, n_lanes)
         else:
-            n_added = _fill_short(work, by_row, left, n_left, worker, 32)
+            n_added = _fill_short(work, by_row, left, n_left, worker, n_lanes)
         n_done += n_added
         totals[_N_ROWS] = n_held = totals[_N_ROWS] + n_added
         if n_done == n_rows:
@@ -149,15 +163,18 @@ def _fill_short(
     """Add rows until a bin could overflow; return how many."""
     quanta, tally, totals = work.quanta, work.short_tallies[worker], work.short_totals[worker]
     spread, weight, rest = totals[_SPREAD], totals[_WEIGHT], tally[PASS_LANES * LANE_PITCH :]
+    row = rows[0]
     for position in range(n_rows):
-        row, coming = rows[position], rows[position + _SHORT_AHEAD]
+        codes, gradient, curvature = by_row[row], quanta[row] >> 32, quanta[row] & 0xFFFFFFFF
+        row, coming = rows[position + 1], rows[position + _SHORT_AHEAD]
         prefetch(by_row[coming], 0)
+        if n_lanes <= 24:  # Such rows may straddle two cache lines.
+            prefetch(by_row[coming], n_lanes - 1 >> 2)
         prefetch(quanta, coming)
-        gradient, curvature = quanta[row] >> 32, quanta[row] & 0xFFFFFFFF
         spread, weight = spread + 2 * abs(gradient), weight + curvature
         if (spread | weight) >> 16:
             return position
-        codes, own = by_row[row], (gradient << 16) + curvature
+        own = (gradient << 16) + curvature
         _add_pass(work, tally, codes, PASS_LANES, own)
         _add_pass(work, rest, codes[PASS_LANES // 4 :], n_lanes - PASS_LANES, own)
     totals[_SPREAD], totals[_WEIGHT] = spread, weight
