@@ -1,6 +1,6 @@
 """Choose each feature's bin edges from a sample of rows."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ _SAMPLE_ROWS = 32_768, 262_144  # Between these, one row in sixteen.
 _GROUP = 16  # Features sampled together: one cache line of a float32 row.
 _CHUNK, _LANES = 256, 8
 _SAMPLING = 0
+_SHARED_CELLS = 100_000  # Fewer do not repay starting threads.
 _Sampled = tuple[NDArray[Any], NDArray[np.uint8]]  # A survey's samples and `has_missing`.
 
 
@@ -76,16 +77,25 @@ def fit_bins(features: Features, max_bins: int, n_threads: int = 1, share: Share
         def cut(group: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
             return _cut_dense(group, n_rows, rows, max_bins, share)
 
-        with ThreadPoolExecutor(n_threads) as pool:
-            is_serial = n_threads == 1 or share.peers  # Processes must keep in step.
-            for _, blocks in in_memory(features):
-                places = locate_columns(blocks)
-                groups = np.array_split(places, -(-len(places) // _GROUP))
-                parts += map(cut, groups) if is_serial else pool.map(cut, groups)
+        for _, blocks in in_memory(features):
+            places = locate_columns(blocks)
+            # Processes must keep in step.
+            n_used = 1 if share.peers or n_rows * len(places) < _SHARED_CELLS else n_threads
+            n_groups = min(len(places), n_used * -(-len(places) // (n_used * _GROUP)))
+            parts += _map(cut, np.array_split(places, n_groups), n_used)
         edges, n_edges, median_bins, has_missing = map(np.concatenate, zip(*parts, strict=True))
     else:
         edges, n_edges, median_bins, has_missing = _cut_sparse(features, rows, max_bins)
     return Bins(edges, np.concatenate([[0], np.cumsum(n_edges)]), median_bins, has_missing)
+
+
+def _map(function: Callable[[Any], Any], items: list[Any], n_threads: int) -> list[Any]:
+    if n_threads == 1:
+        return list(map(function, items))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(function, items))
 
 
 def _draw_rows(n_rows: int, share: Share) -> NDArray[np.int64]:

@@ -134,9 +134,13 @@ def split_seconds(values: Array) -> tuple[Array, Array]:
     return seconds, np.where(np.isnat(values), np.nan, rest / _TICKS_PER_SECOND[unit])
 
 
+def _distinct(values: Array) -> Array:
+    return np.unique(values, return_counts=True)[0]  # Without counts, it imports all of numpy.ma.
+
+
 def _factorize(values: Array) -> tuple[Array, Array]:
     """Sorted distinct values and codes. Few values are found without sorting the rows."""
-    levels = np.unique(values[:: 1 + len(values) // _FEW_VALUES])
+    levels = _distinct(values[:: 1 + len(values) // _FEW_VALUES])
     codes = np.empty(len(values), np.int16)
     settled = False
     while not settled:  # A second pass is needed only if the sample missed a value.
@@ -153,5 +157,5 @@ def _factorize(values: Array) -> tuple[Array, Array]:
                 found[:] = np.searchsorted(levels[:-1], chunk)
             unknown = levels.take(found) != chunk
             if unknown.any():
-                levels, settled = np.union1d(levels, chunk[unknown]), False
+                levels, settled = _distinct(np.append(levels, chunk[unknown])), False
     return levels, codes

@@ -262,7 +262,7 @@ def _warn_of_failure(result: Fit, loss: Loss) -> None:
     losses, sizes = result.history["train_loss"], np.abs(result.history["step_size"])
     if loss.searchable and losses[-1] > losses[0] + abs(losses[0]) * 0.1:
         warnings.warn("the training loss rose: lower learning_rate or raise l2", stacklevel=3)
-    is_stalled = np.median(sizes[len(sizes) // 2 :]) < 1e-4 * sizes.max()
+    is_stalled = np.mean(sizes[len(sizes) // 2 :] < 1e-4 * sizes.max()) > 0.5
     if is_stalled and not isinstance(result.ensemble, Committee):
         warnings.warn(
             "the steps shrank to nothing, as they do at a kink that many rows share or at the edge "

@@ -46,7 +46,7 @@ class Partition(Bundle):
         longest = 64 * (n_rows // n_stretches // 64 + 2)
         # A stretch lies within one piece of the table, so its rows' numbers follow each other.
         starts, numbers = np.array([(own.start, first) for own, first in share.pieces(n_rows)]).T
-        cuts = np.union1d(np.arange(n_stretches) * n_rows // n_stretches, starts)
+        cuts = np.array(sorted({*(n_rows * k // n_stretches for k in range(n_stretches)), *starts}))
         pieces, n_stretches = np.searchsorted(starts, cuts, "right") - 1, len(cuts)
         return cls(
             codes,
