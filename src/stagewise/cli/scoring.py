@@ -7,6 +7,7 @@ from stagewise.cli.terminal import say, show_table
 from stagewise.report.forecast import Array, Forecast
 
 _HEADER = ["score", "model", "baseline", "better is"]
+_SHUFFLE_SEED = 0x5AFF_1E07  # Unlike any with which a user may have simulated the rows.
 
 
 def show_scores(
@@ -33,7 +34,7 @@ def show_order_scores(truth: Array, scores: Array, queries: Array | None) -> Non
             0.5,
         )
     else:
-        shuffled = np.random.default_rng(0).random(len(truth))
+        shuffled = np.random.default_rng(_SHUFFLE_SEED).random(len(truth))
         name, (own, guessed) = (
             "ndcg@10",
             (losses.ndcg(truth, x, queries) for x in (scores, shuffled)),
