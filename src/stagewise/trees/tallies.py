@@ -91,6 +91,12 @@ def _add_pass(work: Tallying, tally: Any, codes: Any, n_lanes: int, own: Any) ->
         _add_word(work, tally, fourth, 3, n_lanes, own)
 
 
+@inlined
+def _within(n_lanes: int, fewest: int, most: int) -> int:
+    """Tells the compiler the range, so that each gets a loop with hardly a test of the width."""
+    return min(max(n_lanes, fewest), most)
+
+
 @kernel
 def tally_rows(
     work: Tallying, panel: int, wanted: Any, rows: Any, n_rows: int, worker: int
@@ -110,13 +116,13 @@ def tally_rows(
         if n_lanes > PASS_LANES:
             n_lanes = PASS_LANES if n_lanes > 24 else 12
         lanes, left = work.tallies[worker][first_lane * LANE_PITCH * work.n_words :], rows[first:]
-        # Each call becomes a loop of its own, with hardly a test of the width.
+        n_left, word = n_rows - first, first_lane // 4
         if n_lanes <= 8:
-            _fill(work, by_row, left, n_rows - first, lanes, first_lane // 4, n_lanes)
+            _fill(work, by_row, left, n_left, lanes, word, _within(n_lanes, 1, 8))
         elif n_lanes <= 12:
-            _fill(work, by_row, left, n_rows - first, lanes, first_lane // 4, n_lanes)
+            _fill(work, by_row, left, n_left, lanes, word, _within(n_lanes, 9, 12))
         else:
-            _fill(work, by_row, left, n_rows - first, lanes, first_lane // 4, n_lanes)
+            _fill(work, by_row, left, n_left, lanes, word, _within(n_lanes, 13, 16))
         first_lane += n_lanes
 
 
@@ -126,6 +132,7 @@ def _fill(
 ) -> None:
     quanta, row = work.quanta, rows[0]
     for position in range(n_rows):
+        # Loads that come after the additions wait for those additions' addresses.
         codes, own = by_row[row][word:], load(quanta, row * work.n_words, work.n_words)
         row, coming = rows[position + 1], rows[position + _WIDE_AHEAD]
         prefetch(by_row[coming], word)
@@ -140,13 +147,13 @@ def _tally_short(work: Tallying, by_row: Any, rows: Any, n_rows: int, worker: in
     while True:
         left, n_left = rows[n_done:], n_rows - n_done
         if n_lanes <= 20:
-            n_added = _fill_short(work, by_row, left, n_left, worker, n_lanes)
+            n_added = _fill_short(work, by_row, left, n_left, worker, _within(n_lanes, 17, 20))
         elif n_lanes <= 24:
-            n_added = _fill_short(work, by_row, left, n_left, worker, n_lanes)
+            n_added = _fill_short(work, by_row, left, n_left, worker, _within(n_lanes, 21, 24))
         elif n_lanes <= 28:
-            n_added = _fill_short(work, by_row, left, n_left, worker, n_lanes)
+            n_added = _fill_short(work, by_row, left, n_left, worker, _within(n_lanes, 25, 28))
         else:
-            n_added = _fill_short(work, by_row, left, n_left, worker, n_lanes)
+            n_added = _fill_short(work, by_row, left, n_left, worker, _within(n_lanes, 29, 32))
         n_done += n_added
         totals[_N_ROWS] = n_held = totals[_N_ROWS] + n_added
         if n_done == n_rows:
