@@ -64,3 +64,11 @@ def test_rows_of_the_wrong_shape_are_refused():
     for rows in X[:1, 1:], X[:, 1:], X[0], X[None]:
         with pytest.raises(ValueError, match=r"features|columns|2-?D|dimension"):
             model.predict(rows)
+
+
+@pytest.mark.parametrize("n_rows", [1, 400, 1400])
+def test_stages_are_alike_however_many_are_linked_at_once(n_rows):
+    X, y = mixed_table(0, 1400)
+    model, rows = BoostClassifier(n_estimators=9).fit(X, as_classes(y, 3)), X[:n_rows]
+    expected = [model.predict_proba(rows, n_rounds=count) for count in range(1, 10)]
+    np.testing.assert_array_equal(list(model.staged_predict_proba(rows)), expected)

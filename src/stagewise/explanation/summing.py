@@ -14,9 +14,9 @@ from stagewise.explanation.paths import Paths
 from stagewise.explanation.shapley import LANES, Scratch, find_credits
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry, inlined, kernel
-from stagewise.native.lanes import load, store, total
+from stagewise.native.lanes import load, repeat, store, total, where
 from stagewise.trees.forest import condition_of
-from stagewise.trees.walk import code_rows, find_patterns
+from stagewise.trees.walk import LINE_LANES, code_rows
 
 NO_TABLE = -1
 FACTORS = 1 + MOST_RAMPS
@@ -78,10 +78,22 @@ def add_trees(work: Summing, task: int, worker: int) -> None:
         if work.table_starts[number] != NO_TABLE:
             conditions = forest.conditions[number][: tree.n_conditions]
             patterns = work.patterns[worker]
-            find_patterns(forest.nodes[tree.first_node :], conditions, lines, n_rows, patterns)
+            _find_patterns(forest.nodes[tree.first_node :], conditions, lines, n_rows, patterns)
             _look_up(work, number, patterns[:n_rows], first_row)
         elif tree.n_splits and work.paths.outlines[number].width:
             _work_out(work, number, first_row, n_rows, worker)
+
+
+@inlined
+def _find_patterns(nodes: Any, conditions: Any, lines: Any, n_rows: int, keys: Any) -> None:
+    """Each row's pattern of answers to a tree's distinct questions."""
+    for start in range(0, n_rows, LINE_LANES):
+        patterns = repeat(keys, 0, LINE_LANES)
+        for bit in range(len(conditions) - 1, -1, -1):
+            node = nodes[conditions[bit]]
+            goes_right = load(lines[node.line], start, LINE_LANES) > node.last_left
+            patterns = patterns + patterns - where(goes_right, repeat(keys, -1, LINE_LANES), 0)
+        store(keys, start, patterns)
 
 
 @inlined

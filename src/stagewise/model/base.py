@@ -213,7 +213,7 @@ class Model:
         stages = self._staged_scores(X, offset)
         for first in stages:
             more = list(islice(stages, _STAGED_CELLS // first.size))
-            converted = convert(np.concatenate([first, *more]) if more else first)
+            converted = np.asarray(convert(np.concatenate([first, *more]) if more else first))
             yield from converted.reshape(-1, len(first), *converted.shape[1:])
 
     def _link(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -45,7 +45,7 @@ class Labelled(Judged):
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels, in the order of the columns of `predict_proba`."""
-        return cast(NDArray[Any], self._fitted.classes)
+        return cast("NDArray[Any]", self._fitted.classes)
 
     def _read_targets(self, y: Any, n_rows: int) -> NDArray[Any]:
         return self._codes(y, n_rows)

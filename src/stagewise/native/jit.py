@@ -63,9 +63,10 @@ class Entry:
         """The same function, calling the given kernels in place of the globals of those names."""
         return Entry(self._function, **callees)
 
-    def bind(self, work: Bundle) -> Callable[..., None]:
-        """The function with its bundle filled in."""
-        call = functools.partial(self._for(work.layout)[1], work.address)
+    def bind(self, work: Bundle, *integers: int) -> Callable[..., None]:
+        """The function with its bundle and its first integers filled in, ready converted."""
+        words = map(ctypes.c_int64, [work.address, *integers])
+        call = functools.partial(self._for(work.layout)[1], *words)
         vars(call)["keeps_alive"] = work
         return call
 

@@ -62,6 +62,10 @@ def require_one_per_row(name: str, length: int, n_rows: int) -> None:
 
 def class_codes(codes: ArrayLike, n_rows: int, n_classes: int) -> NDArray[np.intp]:
     """Each row's class as a position from 0 to ``n_classes - 1``."""
+    if type(codes) is np.ndarray and codes.dtype.kind == "i" and codes.shape == (n_rows,):
+        positions = codes.astype(np.intp)
+        if n_rows and positions.view(np.uintp).max() < n_classes:  # Negative ones look huge.
+            return positions
     values = finite_vector("codes", codes)
     require_one_per_row("codes", len(values), n_rows)
     invalid = (values < 0) | (values >= n_classes) | (values != np.floor(values))

@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike, NDArray
 from stagewise.theory import checks
 from stagewise.theory.checks import Floats
 
+_SIGNS = np.array([-1.0, 1.0])
+
 
 def margins_from_scores(scores: ArrayLike, codes: ArrayLike) -> Floats:
     """y·F for one score per row; for a score per class, the true class's minus the best other.
@@ -21,7 +23,7 @@ def margins_from_scores(scores: ArrayLike, codes: ArrayLike) -> Floats:
     n_rows, n_columns = table.shape
     true_class = checks.class_codes(codes, n_rows, max(n_columns, 2))
     if n_columns == 1:
-        return np.where(true_class == 1, table[:, 0], -table[:, 0])
+        return np.asarray(_SIGNS.take(true_class) * table[:, 0])
     is_other = np.arange(n_columns) != true_class[:, np.newaxis]
     best_other: Floats = table.max(axis=1, where=is_other, initial=-np.inf)
     return table[np.arange(n_rows), true_class] - best_other

@@ -1,7 +1,5 @@
 """Score a few rows in one compiled call, in memory that is kept for the next call."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -31,25 +29,28 @@ class _Scoring(Bundle):
     link: Job  # Turns the scores into shares, if it is given.
 
 
-class Kit:
-    """One thread's memory: fill `cells`, call `score` or `score_block`, and read the results."""
+class Kit(dict[int, tuple[Any, ...]]):
+    """One thread's memory.
+
+    Under a count of rows are their cells, the call that scores them, and its scores and shares.
+    """
 
     def __init__(self, work: _Scoring, shares: NDArray[np.float64]) -> None:
         self.work = work
         self.cells, self.scores, self.shares = work.deriving.cells, work.walk.scores.T, shares.T
 
-    @cached_property
-    def score(self) -> Callable[..., None]:
-        return _score_rows.bind(self.work)
+    def __missing__(self, n_rows: int) -> tuple[Any, ...]:
+        if n_rows <= _MOST_ALONE:
+            call = _score_rows.bind(self.work, n_rows, 0)
+        else:
+            walk = self.work.walk
+            call = _score_block.bind(self.work, walk_rows.address(walk), walk.address, n_rows)
+        self[n_rows] = self.cells[:n_rows], call, self.scores[:n_rows], self.shares[:n_rows]
+        return self[n_rows]
 
     def job(self) -> Job:
-        """`score`, for a kernel to call."""
+        """The scoring of lone rows, for a kernel to call."""
         return Job.of(_score_rows, self.work)
-
-    @cached_property
-    def score_block(self) -> Callable[..., None]:
-        walk = self.work.walk
-        return partial(_score_block.bind(self.work), walk_rows.address(walk), walk.address)
 
 
 class FewRows:
@@ -89,13 +90,10 @@ class FewRows:
             kit = self.idle.pop()
         except IndexError:
             kit = self.new_kit()
-        n_rows = len(rows)
-        kit.cells[:n_rows] = rows
-        if n_rows <= _MOST_ALONE:
-            kit.score(n_rows, 0)
-        else:
-            kit.score_block(n_rows)
-        result = (kit.shares if as_shares else kit.scores)[:n_rows].copy()
+        cells, call, scores, shares = kit[len(rows)]
+        cells[...] = rows
+        call()
+        result: NDArray[np.float64] = (shares if as_shares else scores).copy()
         self.idle.append(kit)
         return result
 

@@ -14,7 +14,7 @@ from stagewise.trees.forest import BLOCK
 from stagewise.trees.pieces import dense_pieces
 from stagewise.trees.route import Route
 from stagewise.trees.staged import Stages, add_stage
-from stagewise.trees.walk import TASK_ROWS, Walk, walk_rows
+from stagewise.trees.walk import Walk, walk_rows
 
 _WORK_PER_THREAD = 1 << 19  # Rows times trees and features: about half a millisecond.
 _LEAVES_AT_ONCE = 1 << 25
@@ -94,7 +94,7 @@ def _run(route: Route, features: Features, results: NDArray[Any], n_jobs: Any) -
     with Team(n_threads) as team:
         for first_row, count, places in dense_pieces(forest, features, n_rows, route.features):
             work.places[:], work.row_range[:] = places, (first_row, count)
-            team.run(walk_rows, work, -(-count // TASK_ROWS))
+            team.run(walk_rows, work, -(-count // BLOCK))
 
 
 def leaves_in_turn(

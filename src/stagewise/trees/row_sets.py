@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.native.bundle import aligned_zeros
-from stagewise.native.jit import inlined
+from stagewise.native.jit import inlined, kernel
 from stagewise.native.lanes import load, repeat, store
 from stagewise.trees.forest import BLOCK, MOST_STEPS, Forest
 
@@ -126,7 +126,7 @@ def _find_digits(sets: Any, n_sets: int, digits: Any) -> None:
         _put(digits, place + 1, twos)
 
 
-@inlined
+@kernel
 def _transpose(sets: Any) -> None:
     """Among eight sets, bit j of a byte in set k changes places with its bit k in set j."""
     _exchange(sets, 1, 0b01010101)

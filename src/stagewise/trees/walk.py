@@ -9,15 +9,14 @@ from stagewise.binning.coder import find_bins
 from stagewise.native.bundle import Bundle, aligned_zeros
 from stagewise.native.columns import read_column
 from stagewise.native.jit import entry, inlined, kernel
-from stagewise.native.lanes import load, repeat, store, where
+from stagewise.native.lanes import load, store
 from stagewise.trees.forest import BLOCK, MOST_STEPS, TOGETHER, Forest
 from stagewise.trees.route import ANY_OUTPUT, WIDE, Route
 from stagewise.trees.row_sets import fill_sets, find_answers, find_leaves, room_for_sets
 from stagewise.trees.wide_sums import WIDE_LANES, add_wide_leaf, add_wide_trees, finish_wide
 
-TASK_ROWS = 2 * BLOCK
 _CODED = 256  # Rows coded together, whose values stay in cache from column to column.
-_LANES = 128  # Rows at once, one to a byte: as many as stay in registers.
+LINE_LANES = 128  # Rows at once, one to a byte: as many as stay in registers.
 _TABLE = 256 + 64  # Room for a tree's values, staggered in the cache.
 
 
@@ -64,18 +63,17 @@ class Walk(Bundle):
 
 @entry
 def walk_rows(work: Walk, task: int, worker: int) -> None:
-    lines, end = work.lines[worker], min((task + 1) * TASK_ROWS, work.row_range[1])
-    forest, wide = work.route.forest, work.route.wide
-    for start in range(task * TASK_ROWS, end, BLOCK):
-        n_rows, first_row = min(BLOCK, end - start), work.row_range[0] + start
-        floats, integers = work.floats[worker][:n_rows], work.integers[worker]
-        code_rows(forest, work.places, start, floats, integers, lines)
-        for item in range(len(forest.features)):
-            fill_sets(lines[2 * item], item, work.sets[worker], work.keys[worker])
-        _walk_block(work, worker, first_row, n_rows)
-        if wide.width:
-            sums, places = work.wide_sums[worker], work.places[len(forest.features) :]
-            finish_wide(wide, sums, places, start, floats, work.scores, first_row)
+    """A task is a block."""
+    forest, wide, start = work.route.forest, work.route.wide, task * BLOCK
+    n_rows, first_row = min(BLOCK, work.row_range[1] - start), work.row_range[0] + start
+    floats, lines = work.floats[worker][:n_rows], work.lines[worker]
+    code_rows(forest, work.places, start, floats, work.integers[worker], lines)
+    for item in range(len(forest.features)):
+        fill_sets(lines[2 * item], item, work.sets[worker], work.keys[worker])
+    _walk_block(work, worker, first_row, n_rows)
+    if wide.width:
+        sums, places = work.wide_sums[worker], work.places[len(forest.features) :]
+        finish_wide(wide, sums, places, start, floats, work.scores, first_row)
 
 
 @inlined
@@ -90,15 +88,10 @@ def code_rows(
             read_column(places[item], start + part, values)
             find_bins(forest.coder, item, values, integers, lines[2 * item][part:])
     for item in range(n_lists):
-        for lane in range(0, n_rows, _LANES):
-            signed = load(lines[2 * item], lane, _LANES) + 128
+        for lane in range(0, n_rows, LINE_LANES):
+            signed = load(lines[2 * item], lane, LINE_LANES) + 128
             store(lines[2 * item], lane, signed)
             store(lines[2 * item + 1], lane, signed + 1)  # The missing code becomes the least.
-
-
-@inlined
-def _next_node(node: Any, lines: Any, row: int) -> Any:
-    return node.left + (lines[node.line, row] > node.last_left) * (node.right - node.left)
 
 
 @inlined
@@ -174,22 +167,12 @@ def _add_plain_trees(work: Walk, worker: int, firsts: Any, scores: Any) -> None:
 
 
 @inlined
-def find_patterns(nodes: Any, conditions: Any, lines: Any, n_rows: int, keys: Any) -> None:
-    """Each row's pattern of answers to a tree's distinct questions."""
-    for start in range(0, n_rows, _LANES):
-        patterns = repeat(keys, 0, _LANES)
-        for bit in range(len(conditions) - 1, -1, -1):
-            node = nodes[conditions[bit]]
-            goes_right = load(lines[node.line], start, _LANES) > node.last_left
-            patterns = patterns + patterns - where(goes_right, repeat(keys, -1, _LANES), 0)
-        store(keys, start, patterns)
-
-
-@inlined
 def _follow_nodes(nodes: Any, depth: int, lines: Any, reached: Any) -> None:
     """Walk all rows down one level at a time, so that their look-ups overlap."""
     for row in range(len(reached)):
         reached[row] = 0
     for _ in range(depth):
         for row in range(len(reached)):
-            reached[row] = _next_node(nodes[reached[row]], lines, row)
+            node = nodes[reached[row]]
+            goes_right = lines[node.line, row] > node.last_left
+            reached[row] = node.left + goes_right * (node.right - node.left)
