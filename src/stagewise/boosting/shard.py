@@ -36,6 +36,7 @@ class Target(Protocol):
 
     gradients: Floats  # (output, row), weighted.
     curvatures: Floats  # The same, or one row for all outputs.
+    is_flat: bool  # Whether all rows always have the same curvature.
 
     def magnitudes(self, output: int) -> list[tuple[float, float]]:
         """For gradients and for curvatures: the absolute sum, and a typical size."""

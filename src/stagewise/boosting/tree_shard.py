@@ -67,7 +67,7 @@ class TreeShard:
             self._fields = arrange_sparse(bins, int(share.add(features.nnz)) // n_rows, padding)
         codes = encode(features, bins, self._fields, team, training=True)
         self.partition = Partition.of(codes, max_leaves, team.size, share)
-        current, scales = np.zeros(3, np.int64), np.zeros((2, 2))
+        current, scales = np.array([0, 0, 0, target.is_flat], np.int64), np.zeros((2, 2))
         derivatives = Derivatives(
             target.gradients, target.curvatures, width, classes, current, *scales
         )

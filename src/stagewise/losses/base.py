@@ -33,6 +33,7 @@ class Loss:
     link_rises = True
     # Whether Newton steps are sound. If not, rows report the stiffness as their curvature.
     smooth = True
+    is_flat = False  # Whether all rows report one curvature, at any scores.
     may_overshoot = False  # Whether a Newton round can raise the loss.
     # The levels, if this is the pinball loss of the residual times `slope`.
     quantiles: tuple[float, ...] | None = None

@@ -48,10 +48,15 @@ class Objective:
         padding, n_blocks = -n_rows % _LANES, -(-n_rows // BLOCK)
         self.gradients = aligned_zeros((n_outputs, n_rows + padding), np.float64)
         self.curvatures = aligned_zeros(self.gradients.shape, np.float64)
-        values = aligned_zeros((team.size, BLOCK), np.float64)
+        values, spare = aligned_zeros((2, team.size, BLOCK), np.float64)
         columns = np.require(np.atleast_2d(targets.T), None, ["C", "A"])
         parameters = np.array([loss.parameters(output) for output in range(n_outputs)], np.float64)
-        rows = LossRows(columns, scores, parameters, self.gradients, self.curvatures, values)
+        self.is_flat, self._knows_curvatures = (
+            loss.is_flat and weights is None,
+            np.zeros(1, np.int64),
+        )
+        results = self.gradients, self.curvatures, values, spare, self._knows_curvatures
+        rows = LossRows(columns, scores, parameters, *results)
         formula, self._first = loss.evaluation(rows, weights, groups, team)
         padded_weights = np.zeros(0) if weights is None else np.pad(weights, (0, padding))
         sums = Sums.of(3 * (1 + 2 * n_outputs), team.size)
@@ -64,6 +69,7 @@ class Objective:
         terms = loss.target_terms(targets)
         self._target_term: float = 0.0 if terms is None else share.mean(terms, weights)
         self._totals: list[float] = []
+        self._curvature_totals: list[float] = []
 
     def update(self) -> float:
         """Recompute the derivatives, and return the mean loss, which overflow makes NaN or inf."""
@@ -72,14 +78,18 @@ class Objective:
                 self._first()
         self._evaluate()
         self._totals = self._read(self._n_sums).tolist()
+        if not (self.loss.is_flat and self._curvature_totals):
+            self._curvature_totals, self._knows_curvatures[0] = self._totals, self.loss.is_flat
         return float(self._totals[0] / self.total_weight + self._target_term)
 
     def magnitudes(self, output: int) -> list[tuple[float, float]]:
         """For an output's gradients and curvatures: the absolute sum, and a typical size."""
-        return [self._magnitude(3 + 6 * output), self._magnitude(6 + 6 * output)]
+        return [
+            self._magnitude(*self._totals[3 + 6 * output : 6 + 6 * output]),
+            self._magnitude(*self._curvature_totals[6 + 6 * output : 9 + 6 * output]),
+        ]
 
-    def _magnitude(self, first: int) -> tuple[float, float]:
-        size, exponents, count = self._totals[first : first + 3]
+    def _magnitude(self, size: float, exponents: float, count: float) -> tuple[float, float]:
         return size, max(2.0 ** min(exponents / (count or 1) - 1023, 1023), self.loss.negligible)
 
     def skip_magnitudes(self) -> None:
@@ -101,6 +111,8 @@ def _evaluate(work: _Weighing, block: int, worker: int) -> None:
     store(values, len(values) - _LANES, repeat(values, 0.0, _LANES))
     call_task(work.formula.function, work.formula.work, block, worker)
     for quantity in range(len(sums) // 3):
+        if quantity and not quantity % 2 and rows.knows_curvatures[0]:
+            continue
         derivatives = rows.gradients if quantity % 2 else rows.curvatures
         numbers = derivatives[(quantity - 1) // 2][start:end] if quantity else values
         for row in range(0, len(weights), _LANES):

@@ -26,7 +26,7 @@ def _squared(target: float, score: float, _: float, parameters: Floats) -> Resul
 class Squared(Loss):
     """½(y − f)², for the mean; summed if the target has several columns."""
 
-    of_residual = True
+    of_residual = is_flat = True
     evaluate = row_by_row.using(formula=_squared)
 
     def read_targets(self, y: Any, name: str, n_rows: int) -> Floats:
@@ -50,7 +50,7 @@ def _pinball(target: float, score: float, _: float, parameters: Floats) -> Resul
 
 
 class _Pinball(Loss):
-    of_residual, smooth = True, False
+    of_residual, smooth, is_flat = True, False, True
     evaluate = row_by_row.using(formula=_pinball)
     quantiles: tuple[float, ...]
 

@@ -25,7 +25,9 @@ class LossRows(Bundle):
     parameters: Floats  # (output, parameter)
     gradients: Floats
     curvatures: Floats
-    values: Floats  # (worker, row within the block)
+    values: Floats  # (worker, row within the block), as is the next.
+    spare: Floats
+    knows_curvatures: NDArray[np.int64]  # One cell. If set, they are left as they are.
 
 
 class Evaluation(NamedTuple):
@@ -55,6 +57,8 @@ def row_by_row(rows: LossRows, block: int, worker: int) -> None:
         targets = column[start : min(start + BLOCK, len(column))]
         scores, parameters = rows.scores[output][start:], rows.parameters[output]
         gradients, curvatures = rows.gradients[output][start:], rows.curvatures[output][start:]
+        if rows.knows_curvatures[0]:
+            curvatures = rows.spare[worker]
         # Two short loops keep the processor fuller than one long chain of dependent steps.
         for row in range(len(targets)):
             curvatures[row] = prepare(targets[row], scores[row], parameters)

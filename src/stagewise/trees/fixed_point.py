@@ -11,7 +11,7 @@ from stagewise.native.jit import entry, inlined
 from stagewise.trees.partition import Partition, restart
 
 CURVATURE, GRADIENT = 0, 1  # Channels. More gradients may follow, and last a count of rows.
-OUTPUT, TREE, IS_COARSE = range(3)  # Cells of `Derivatives.current`.
+OUTPUT, TREE, IS_COARSE, IS_FLAT = range(4)  # Cells of `Derivatives.current`.
 NO_CLASSES = np.zeros(0, np.int16)
 _GOLDEN = 0.6180339887498949
 
@@ -73,10 +73,13 @@ def quantise(work: Quantising, stretch: int, worker: int) -> None:
     curvature_scale, gradient_scale = derivatives.scales[CURVATURE], derivatives.scales[GRADIENT]
     by_output, curvatures = current_rows(derivatives)
     gradients, curvatures = by_output[0][first_row:], curvatures[first_row:]
+    is_flat = derivatives.current[IS_FLAT]
+    usual = curvatures[0] if len(order) else 0.0
     for row in range(len(order)):
+        curvature = usual if is_flat else curvatures[row]
         turn = (np.float64(first_number) + np.int32(row)) * _GOLDEN + phase
         dither, first = turn - np.floor(turn), row * work.n_channels
-        quanta[first + CURVATURE] = np.floor(curvatures[row] * curvature_scale + dither)
+        quanta[first + CURVATURE] = np.floor(curvature * curvature_scale + dither)
         quanta[first + GRADIENT] = np.floor(gradients[row] * gradient_scale + dither)
         for output in range(1, len(by_output) if work.n_channels > 2 else 1):
             gradient = by_output[output, first_row + row]

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
 from stagewise.native.team import Job
-from stagewise.trees.fixed_point import CURVATURE, GRADIENT, Derivatives, current_rows
+from stagewise.trees.fixed_point import CURVATURE, GRADIENT, IS_FLAT, Derivatives, current_rows
 from stagewise.trees.partition import END, START, Partition, label_rows, restart
 
 L1, L2, GAIN_UNIT = range(3)
@@ -48,19 +48,23 @@ def total_leaves(work: Totalling, stretch: int, worker: int) -> None:
     partition, derivatives, totals = work.partition, work.derivatives, work.totals[worker]
     first_row, end_row = partition.first_rows[stretch], partition.first_rows[stretch + 1]
     bounds, labels, n_drawn = partition.bounds[stretch], partition.leaf_of_row, 0
+    by_output, curvatures = current_rows(derivatives)
+    curvature_scale, is_flat = derivatives.exact_scales[CURVATURE], derivatives.current[IS_FLAT]
+    gradient_scale, gradients = derivatives.exact_scales[GRADIENT], by_output[0]
     label_rows(partition, work.splitter, stretch, worker)
     for leaf in range(partition.n_splits[0] + 1):
-        totals[leaf, GRADIENT + derivatives.width] += bounds[leaf, END] - bounds[leaf, START]
-        n_drawn += bounds[leaf, END] - bounds[leaf, START]
+        count = bounds[leaf, END] - bounds[leaf, START]
+        totals[leaf, GRADIENT + derivatives.width] += count
+        if is_flat and count:
+            totals[leaf, CURVATURE] += count * np.int64(curvatures[0] * curvature_scale)
+        n_drawn += count
 
-    by_output, curvatures = current_rows(derivatives)
-    curvature_scale = derivatives.exact_scales[CURVATURE]
-    gradient_scale, gradients = derivatives.exact_scales[GRADIENT], by_output[0]
     classes = derivatives.classes
     for row in range(first_row, end_row):
         sums, channel = totals[labels[row]], GRADIENT + (classes[row] if len(classes) else 0)
-        sums[CURVATURE] += np.int64(curvatures[row] * curvature_scale)
         sums[channel] += np.int64(gradients[row] * gradient_scale)
+        if not is_flat:
+            sums[CURVATURE] += np.int64(curvatures[row] * curvature_scale)
     for output in range(1, len(by_output)):
         gradients = by_output[output]
         for row in range(first_row, end_row):

@@ -42,6 +42,8 @@ class WeightedTarget:
     gain is the fall in weighted Gini impurity.
     """
 
+    is_flat = False
+
     def __init__(self, codes: NDArray[Any], share: Share = ALONE) -> None:
         self._codes = codes  # (output, row)
         self.gradients, self.curvatures = np.empty(codes.shape), np.empty((1, codes.shape[1]))

@@ -46,6 +46,8 @@ class _Adding(Bundle):
 class Mixture:
     """A weighted sum of the outputs' gradients, as the target of one tree."""
 
+    is_flat = False
+
     def __init__(self, objective: Objective, team: Team) -> None:
         objective.skip_magnitudes()
         self._typical, self.weights = objective.loss.negligible, np.zeros(len(objective.scores))

@@ -18,6 +18,7 @@ class LeastSquares:
         # One step size can serve several outputs only if their directions are on a par.
         self.units = stiffnesses / stiffnesses.max() if in_common_units else 1 + 0 * stiffnesses
         self.curvatures = np.outer(self.units if np.ptp(self.units) else [1.0], weights)
+        self.is_flat = objective.weights is None
         self._total, self._typical = (
             objective.total_weight,
             math.exp(objective.share.mean(np.log(weights))),
