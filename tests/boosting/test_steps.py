@@ -81,12 +81,12 @@ def test_searches_include_the_penalties(step):
 
 
 @pytest.mark.parametrize("loss", FORMULAS)
-@pytest.mark.parametrize("weighted", [False, True])
-def test_each_leaf_minimises_its_own_loss(loss, weighted):
+@pytest.mark.parametrize(("weighted", "subsample"), [(False, 1), (True, 1), (True, 0.6)])
+def test_each_leaf_minimises_its_own_loss(loss, weighted, subsample):
     X, y, weights = counts()
     weights = weights if weighted else np.ones(len(y))
     model = BoostRegressor(loss=loss, step="leaf_search", n_estimators=2, max_depth=3, l2=0)
-    tree = model.fit(X, y, weights).estimators_[1]
+    tree = model.set_params(subsample=subsample).fit(X, y, weights).estimators_[1]
     scores, leaves = raw_scores(model, X, loss, 1), tree.apply(X)
     for leaf, value in enumerate(tree.leaf_values):
 

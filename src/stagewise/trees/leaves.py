@@ -70,7 +70,11 @@ def total_leaves(work: Totalling, stretch: int, worker: int) -> None:
         for row in range(first_row, end_row):
             totals[labels[row], GRADIENT + output] += np.int64(gradients[row] * gradient_scale)
 
-    if n_drawn < end_row - first_row:
+    has_others, kept = n_drawn < end_row - first_row, partition.drawn_bounds[stretch]
+    for leaf in range(partition.n_splits[0] + 1):
+        kept[leaf, START] = bounds[leaf, START]
+        kept[leaf, END] = bounds[leaf, END if has_others else START]
+    if has_others:
         restart(partition, stretch, n_drawn, end_row - first_row)
         label_rows(partition, work.splitter, stretch, worker)
 

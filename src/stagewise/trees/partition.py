@@ -31,6 +31,8 @@ class Partition(Bundle):
     first_numbers: NDArray[np.int64]  # Of each stretch's first row, in the whole table.
     order: NDArray[np.uint16]  # Each stretch's rows, grouped by leaf.
     bounds: NDArray[np.int32]  # (stretch, leaf, START or END) in that stretch's order.
+    # Rows that were not drawn go through a finished tree last. The others' bounds then move here.
+    drawn_bounds: NDArray[np.int32]
     leaf_of_row: NDArray[np.uint16]
     splits: NDArray[np.void]
     n_splits: NDArray[np.int64]  # One cell.
@@ -54,6 +56,7 @@ class Partition(Bundle):
             first_numbers=cuts + (numbers - starts)[pieces],
             order=np.empty(n_rows, np.uint16),
             bounds=aligned_zeros((n_stretches, max_leaves + 8, 2), np.int32),
+            drawn_bounds=aligned_zeros((n_stretches, max_leaves + 8, 2), np.int32),
             leaf_of_row=np.zeros(n_rows, np.uint16),
             splits=np.zeros(max_leaves, SPLIT),
             n_splits=np.zeros(1, np.int64),
@@ -69,6 +72,12 @@ class Partition(Bundle):
 
     def adopt(self, splits: NDArray[np.void]) -> None:
         self.splits[: len(splits)], self.n_splits[0] = splits, len(splits)
+
+    def leaf_sizes(self) -> NDArray[np.int32]:
+        """The rows of a finished tree, by stretch and leaf."""
+        n_leaves = self.n_splits[0] + 1
+        both = self.bounds[:, :n_leaves] + self.drawn_bounds[:, :n_leaves]
+        return both[..., END] - both[..., START]
 
     def splitter(self) -> Job:
         """The job that takes a stretch through the splits that are new to it."""
@@ -141,6 +150,13 @@ def _apply_splits(partition: Partition, stretch: int, worker: int) -> None:
 
 
 _apply_sparse_splits: Entry = _apply_splits.using(column_codes=sparse_column)
+
+
+@inlined
+def leaf_rows(partition: Partition, stretch: int, leaf: int, half: int) -> Any:
+    """Half 0 or 1 of a finished leaf's rows in a stretch, by their numbers within it."""
+    bounds = (partition.drawn_bounds if half else partition.bounds)[stretch, leaf]
+    return partition.order[partition.first_rows[stretch] :][bounds[START] : bounds[END]]
 
 
 @kernel

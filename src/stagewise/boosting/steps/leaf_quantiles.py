@@ -13,7 +13,7 @@ from stagewise.native.bundle import Bundle, Constant
 from stagewise.native.hashing import uniform
 from stagewise.native.jit import entry, inlined
 from stagewise.sharing.selection import Ranking, least_where, whole_weights
-from stagewise.trees.partition import Partition
+from stagewise.trees.partition import Partition, leaf_rows
 
 
 class _Selecting(Bundle):
@@ -25,11 +25,12 @@ class _Selecting(Bundle):
     levels: NDArray[np.float64]
     l2s: NDArray[np.float64]  # By output, in units of the pinball loss and of the whole weights.
     output: NDArray[np.int64]  # One cell.
-    positions: NDArray[np.int64]  # (stretch, leaf): first a count of rows, then where they go.
+    positions: NDArray[np.int64]  # (stretch, leaf): where its rows go.
     starts: NDArray[np.int64]  # Of each leaf's rows in the next two.
     residuals: NDArray[np.float64]
     weights: NDArray[np.int64]
     values: NDArray[np.float64]
+    spare: NDArray[np.float64]  # (worker, row of a stretch)
 
 
 class LeafQuantiles:
@@ -48,20 +49,19 @@ class LeafQuantiles:
             levels=np.array(loss.quantiles),
             l2s=l2 * scale * np.array(loss.stiffnesses) / loss.slope,
             output=np.zeros(1, np.int64),
-            positions=np.zeros((partition.n_stretches, max_leaves + 8), np.int64),
+            positions=np.zeros((partition.n_stretches, max_leaves), np.int64),
             starts=np.zeros(max_leaves + 1, np.int64),
             residuals=np.empty(n_rows),
             weights=np.empty_like(weights),
             values=np.zeros(max_leaves),
+            spare=np.empty(partition.spare_rows.shape),
         )
 
     def __call__(self, rule: Rule) -> Floats:
         work, n_leaves, n_stretches = self._work, len(rule.values), len(self._work.positions)
-        work.output[0], counts = rule.output, work.positions[:, :n_leaves]
-        counts.fill(0)
-        self._team.run(_count, work, n_stretches)
+        work.output[0], counts = rule.output, work.partition.leaf_sizes()
         ends = np.cumsum(counts.T).reshape(n_leaves, n_stretches).T
-        work.starts[1 : n_leaves + 1], counts[:] = ends[-1], ends - counts
+        work.starts[1 : n_leaves + 1], work.positions[:, :n_leaves] = ends[-1], ends - counts
         self._team.run(_group, work, n_stretches)
         self._team.run(_select, self._narrowed(n_leaves) if self._share.peers else work, n_leaves)
         return work.values[:n_leaves] + 0.0
@@ -92,22 +92,21 @@ class LeafQuantiles:
 
 
 @entry
-def _count(work: _Selecting, stretch: int, worker: int) -> None:
-    labels, counts = work.partition.leaf_of_row, work.positions[stretch]
-    for row in range(work.partition.first_rows[stretch], work.partition.first_rows[stretch + 1]):
-        counts[labels[row]] += 1
-
-
-@entry
 def _group(work: _Selecting, stretch: int, worker: int) -> None:
-    labels, positions = work.partition.leaf_of_row, work.positions[stretch]
-    scores = work.scores[work.output[0]]
-    for row in range(work.partition.first_rows[stretch], work.partition.first_rows[stretch + 1]):
-        position = positions[labels[row]]
-        positions[labels[row]] = position + 1
-        work.residuals[position] = work.targets[row] - scores[row]
-        if work.weighted:
-            work.weights[position] = work.row_weights[row]
+    partition, first_row = work.partition, work.partition.first_rows[stretch]
+    targets, scores = work.targets[first_row:], work.scores[work.output[0]][first_row:]
+    in_order = work.spare[worker]  # One array in cache is quicker to gather from than two.
+    for row in range(partition.first_rows[stretch + 1] - first_row):
+        in_order[row] = targets[row] - scores[row]
+    for leaf in range(partition.n_splits[0] + 1):
+        start = work.positions[stretch, leaf]
+        for half in range(2):
+            rows, residuals = leaf_rows(partition, stretch, leaf, half), work.residuals[start:]
+            for position in range(len(rows)):
+                residuals[position] = in_order[rows[position]]
+                if work.weighted:
+                    work.weights[start + position] = work.row_weights[first_row + rows[position]]
+            start += len(rows)
 
 
 @inlined

@@ -18,7 +18,7 @@ from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
 from stagewise.native.sums import LONGEST_RUN, Sums, add_run
 from stagewise.native.team import Team
-from stagewise.trees.partition import Partition
+from stagewise.trees.partition import Partition, leaf_rows
 
 
 class LeafSearch(Newton):
@@ -49,16 +49,8 @@ RULE = StepRule(
 )
 
 
-class _Grouping(Bundle):
-    """Each stretch's rows in the order of their leaves, so that a leaf's terms add as a run."""
-
-    partition: Partition
-    ends: NDArray[np.int32]  # (stretch, leaf)
-    order: NDArray[np.uint16]
-
-
 class _Summing(Bundle):
-    groups: _Grouping
+    partition: Partition
     derivatives: NDArray[np.float64]
     output: NDArray[np.int64]  # One cell.
     runs: NDArray[np.float64]  # (worker, term)
@@ -76,14 +68,11 @@ class _LeafDescent:
         self._shift = shard.adder(objective.scores, trial.scores)
         partition, team = shard.partition, shard.team
         n_stretches, max_leaves = partition.n_stretches, len(partition.splits)
-        ends = np.zeros((n_stretches, max_leaves + 16), np.int32)
-        groups = _Grouping(partition, ends, np.empty_like(partition.order))
-        self._group = team.prepare(_group, groups, n_stretches)
         self._output, sums = np.zeros(1, np.int64), Sums.of(max_leaves, team.size)
         self._read, runs = objective.share.reader(sums), np.empty((team.size, LONGEST_RUN))
         self._sum_gradients, self._sum_curvatures = (
             team.prepare(
-                _sum_leaves, _Summing(groups, terms, self._output, runs, sums), n_stretches
+                _sum_leaves, _Summing(partition, terms, self._output, runs, sums), n_stretches
             )
             for terms in (trial.gradients, trial.curvatures)
         )
@@ -91,7 +80,6 @@ class _LeafDescent:
     def __call__(self, rule: Rule) -> Floats:
         loss, pace, self._output[0] = self._objective.loss, self._pace, rule.output
         self._trial.scores[:] = self._objective.scores
-        self._group()
         gradients = self._probe(0.0 * rule.values)
         self._sum_curvatures()
         curvatures = self._read(len(gradients))
@@ -116,30 +104,14 @@ class _LeafDescent:
 
 
 @entry
-def _group(work: _Grouping, stretch: int, worker: int) -> None:
-    partition, first_row = work.partition, work.partition.first_rows[stretch]
-    labels = partition.leaf_of_row[first_row : partition.first_rows[stretch + 1]]
-    ends, order, start = work.ends[stretch][: partition.n_splits[0] + 1], work.order[first_row:], 0
-    for leaf in range(len(ends)):
-        ends[leaf] = 0
-    for row in range(len(labels)):
-        ends[labels[row]] += 1
-    for leaf in range(len(ends)):
-        ends[leaf], start = start, start + ends[leaf]
-    for row in range(len(labels)):
-        order[ends[labels[row]]] = row
-        ends[labels[row]] += 1
-
-
-@entry
 def _sum_leaves(work: _Summing, stretch: int, worker: int) -> None:
-    groups, first_row, start = work.groups, work.groups.partition.first_rows[stretch], 0
-    terms = work.derivatives[work.output[0]][first_row:]
-    for leaf in range(groups.partition.n_splits[0] + 1):
-        while start < groups.ends[stretch, leaf]:
-            run = work.runs[worker][: min(LONGEST_RUN, groups.ends[stretch, leaf] - start)]
-            rows = groups.order[first_row + start :]
-            for position in range(len(run)):
-                run[position] = terms[rows[position]]
-            add_run(work.sums.cells[worker, leaf], run, False)
-            start += len(run)
+    partition = work.partition
+    terms = work.derivatives[work.output[0]][partition.first_rows[stretch] :]
+    for leaf in range(partition.n_splits[0] + 1):
+        for half in range(2):
+            rows = leaf_rows(partition, stretch, leaf, half)
+            for start in range(0, len(rows), LONGEST_RUN):
+                run = work.runs[worker][: min(LONGEST_RUN, len(rows) - start)]
+                for position in range(len(run)):
+                    run[position] = terms[rows[start + position]]
+                add_run(work.sums.cells[worker, leaf], run, False)
