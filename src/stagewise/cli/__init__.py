@@ -6,26 +6,22 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 import click
 
-from stagewise.cli.certify import certify
 from stagewise.cli.commands import Command
-from stagewise.cli.evaluate import evaluate
-from stagewise.cli.fit import fit
-from stagewise.cli.predict import predict
-from stagewise.cli.report import report
 from stagewise.cli.terminal import complain, note
-from stagewise.cli.trace import trace
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
-_COMMANDS: list[Callable[..., None]] = [fit, predict, evaluate, certify, report, trace]
+# Each is the function of that name, in the module of that name.
+_COMMANDS = ("fit", "predict", "evaluate", "certify", "report", "trace")
 
 
-@click.group(commands=list(map(Command, _COMMANDS)))
+@click.group()
 @click.version_option(
     package_name="stagewise", message="stagewise %(version)s", help="Show the version and exit."
 )
@@ -58,6 +54,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _invoke(arguments: list[str]) -> int:
+    for name in arguments[:1] if arguments[0] in _COMMANDS else _COMMANDS:
+        app.add_command(Command(getattr(import_module(f"{__name__}.{name}"), name)))
     try:
         with app.make_context("stagewise", arguments) as context:
             app.invoke(context)
