@@ -5,6 +5,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, cast
 
+import numpy as np
+
 from stagewise.data.readers import is_dask
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -20,8 +22,8 @@ def for_dask(handle: Callable[[Any, str, dict[str, Any]], Any]) -> Decorator:
     def decorate(method: Method) -> Method:
         @functools.wraps(method)
         def dispatch(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
-            if not is_dask(X):
-                return method(self, X, *args, **kwargs)
+            if type(X) is np.ndarray or not is_dask(X):  # Single rows feel every call.
+                return method(self, X, *args, **kwargs) if args or kwargs else method(self, X)
             arguments = inspect.signature(method).bind(self, X, *args, **kwargs).arguments
             return handle(arguments.pop("self"), method.__name__, arguments)
 

@@ -40,7 +40,7 @@ def is_instance(value: object, module: str, *classes: str) -> bool:
 
 
 def is_dask(value: object) -> bool:
-    return type(value) is not np.ndarray and hasattr(type(value), "__dask_graph__")
+    return hasattr(type(value), "__dask_graph__")
 
 
 def read_column(source: Any) -> Column:

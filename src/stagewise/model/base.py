@@ -168,7 +168,7 @@ class Model:
         """Raw scores as (row, output)."""
         state = self._fitted
         if offset is None and n_rounds is None:
-            X = unwrapped(X, state.schema)
+            X = X if type(X) is np.ndarray else unwrapped(X, state.schema)
             few_rows = is_small(X, state.schema) and state.few_rows
             if few_rows and len(X) <= few_rows.most_rows:
                 return few_rows.score(X)
@@ -231,8 +231,6 @@ def as_offset(offset: Any, name: str, n_rows: int, n_outputs: int) -> NDArray[np
 
 def unwrapped(X: Any, schema: Schema) -> Any:
     """X as an array, if it is no more than one; else as a table."""
-    if type(X) is np.ndarray:
-        return X
     table = as_table(X)
     if isinstance(table, ArrayTable) and table.labels in (None, schema.names):
         return table.array

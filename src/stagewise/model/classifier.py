@@ -35,7 +35,7 @@ class Classifier(Certifying, ConformalSets, Explaining, Exporting, Reporting):
         """Probabilities as (row, class), in the order of `classes_`."""
         state = self._fitted
         if offset is None and n_rounds is None:
-            X = unwrapped(X, state.schema)
+            X = X if type(X) is np.ndarray else unwrapped(X, state.schema)
             few_rows = is_small(X, state.schema) and state.few_rows
             if few_rows and len(X) <= few_rows.most_shares:
                 return few_rows.score(X, as_shares=True)
