@@ -79,6 +79,32 @@ def test_a_child_forked_during_a_fit_can_fit_and_predict(python):
 
 
 @posix
+def test_a_child_forked_while_a_thread_prepares_a_model_can_predict(python):
+    script = """
+        import pickle
+        from stagewise.trees.route import Route
+
+        preparing, forked, prepare = threading.Event(), threading.Event(), Route.with_values
+
+        def pause(*arguments):
+            Route.with_values = prepare
+            preparing.set()
+            forked.wait()
+            return prepare(*arguments)
+
+        Route.with_values, fresh = pause, pickle.loads(pickle.dumps(model))
+        threading.Thread(target=fresh.predict, args=[X[:3]]).start()
+        preparing.wait()
+        if not (child := os.fork()):
+            signal.alarm(60)
+            os._exit(not np.array_equal(fresh.predict(X[:3]), expected[:3]))
+        forked.set()
+        print(os.waitpid(child, 0)[1])
+    """
+    assert python(PRELUDE + script) == "0"
+
+
+@posix
 def test_ctrl_c_ends_an_endless_fit_and_keeps_the_earlier_model(python):
     script = """
         signal.signal(signal.SIGALRM, signal.default_int_handler)

@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress, count, groupby, repeat
 from typing import Any, ClassVar, Self
 
@@ -20,6 +19,7 @@ from stagewise.data.readers import read_as
 from stagewise.data.state import State, require, saved_array, saved_field, saved_list
 from stagewise.data.target_statistics import MAX_CHANNELS, Evidence
 from stagewise.sharing import Share
+from stagewise.sharing.caching import cached_property
 from stagewise.sharing.selection import value_at
 
 _Levels = tuple[set[str], set[str]]  # Those seen, and those seen more than once.

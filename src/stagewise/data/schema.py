@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from stagewise.data.state import State, require, saved_array, saved_field, saved
 from stagewise.data.table import DenseTable, Features, SparseTable, Table
 from stagewise.data.target_statistics import Evidence, Guide
 from stagewise.sharing import Share
+from stagewise.sharing.caching import cached_property
 
 _ADVICE = "Correct it, or list it in categorical."
 

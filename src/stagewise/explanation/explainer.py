@@ -1,7 +1,6 @@
 """The Shapley values of an ensemble's features."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from stagewise.data.derived.ramps import NO_RAMPS
 from stagewise.explanation.paths import Paths
 from stagewise.explanation.plan import Plan
 from stagewise.explanation.shapley import LANES
+from stagewise.sharing.caching import cached_property
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.few_rows import FewRows
 from stagewise.trees.forest import Forest

@@ -3,7 +3,6 @@
 import pickle
 import zlib
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from stagewise.data.derived.schema import DerivedSchema
 from stagewise.guarantees import Evidence
 from stagewise.losses.links import LINKS, Link, Shares
 from stagewise.model.records import RecordScorer
+from stagewise.sharing.caching import cached_property
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.few_rows import FewRows
 from stagewise.trees.predictor import Predictor

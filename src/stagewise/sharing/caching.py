@@ -1,4 +1,4 @@
-"""A cached property that may wait for other processes."""
+"""A cached property that takes no lock."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -7,7 +7,10 @@ T = TypeVar("T")
 
 
 class cached_property(Generic[T]):
-    """Python 3.11's own holds one lock for all instances, on which two fits could deadlock."""
+    """Python 3.11's own holds one lock for all instances.
+
+    Two fits that wait for other processes could deadlock on it, and a fork could inherit it held.
+    """
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute, self.__doc__ = compute, compute.__doc__
@@ -15,5 +18,6 @@ class cached_property(Generic[T]):
     def __get__(self, instance: Any, owner: Any = None) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        # Threads that compute it at once all get the first value.
+        value: T = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
         return value

@@ -1,7 +1,6 @@
 """A fitted sum of trees, as flat arrays that prediction, inspection and saving all read."""
 
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from stagewise.data import Features
 from stagewise.data.derived.ramps import MOST_RAMPS, NO_RAMPS, RAMP, check_ramps, ramp_values
+from stagewise.sharing.caching import cached_property
 from stagewise.trees.settings import MOST_LEAVES
 
 # A tree's split j moves the rows of `leaf` whose feature is above the threshold to leaf j + 1.

@@ -1,7 +1,6 @@
 """Add up an ensemble's trees for new rows."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from stagewise.data import Features
 from stagewise.native.team import Team, thread_count
+from stagewise.sharing.caching import cached_property
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.forest import BLOCK
 from stagewise.trees.pieces import dense_pieces

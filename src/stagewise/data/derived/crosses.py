@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from stagewise.data.derived.cells import NUMBER, number_cells, place_of
 from stagewise.data.state import State, require, saved_array, saved_field, saved_list
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry
+from stagewise.sharing.caching import cached_property
 
 MOST_KEYS = 3
 

@@ -1,7 +1,6 @@
 """A schema whose features go on after the columns' own: first formulas, then crosses."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from stagewise.data.encoders import Categories, Encoder
 from stagewise.data.schema import EncodedTable, Schema
 from stagewise.data.state import State, require, saved_list
 from stagewise.data.table import Features, Table
+from stagewise.sharing.caching import cached_property
 
 
 class DerivedSchema(Schema):
