@@ -82,3 +82,20 @@ def test_coarse_quanta_fit_as_well_as_fine_ones_with_any_threads(estimator, monk
     assert (fine != coarse).any()
     np.testing.assert_allclose(coarse[:4], fine[:4], rtol=1e-3)
     np.testing.assert_allclose(coarse, fine, rtol=0.03)  # After one near tie, all trees differ.
+
+
+@pytest.mark.parametrize("settings", [{"l2": 0, "min_gain": 1e-4}, {"l2": 0.01}, {}])
+def test_rounding_does_not_split_a_pure_leaf(settings):
+    X = np.random.default_rng(0).normal(size=(40_000, 20))
+    X[:, 0] = X[:, 0] > 0.3
+    model = BoostRegressor(n_estimators=5, **settings).fit(X, X[:, 0])
+    assert not model.feature_importances_[1:].any()
+
+
+def test_min_gain_holds_where_the_gradients_are_small():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40_000, 20))
+    # Where the target is near the mean, l2 costs a cut almost nothing.
+    X[:, 0] = rng.choice([0, 0.51, 1], len(X), p=[0.47, 0.06, 0.47])
+    model = BoostRegressor(n_estimators=5, min_gain=1e-4).fit(X, X[:, 0])
+    assert not model.feature_importances_[1:].any()

@@ -143,6 +143,9 @@ class TreeLearner:
 
 def _gains_from_coarse(settings: TreeSettings, fields: Fields, n_rows: int, width: int) -> bool:
     """Whether short tallies could pay. This must not depend on threads, as a panel's width does."""
+    # Rounding gives a pure leaf's cuts a gain. A row's worth of l2 outweighs it; min_gain may not.
+    if settings.l2 < 1 or settings.min_gain:
+        return False
     n_lanes = np.count_nonzero(fields.table["stride"] == 1)
     has_two_channels = width == settings.min_samples_leaf == 1
     return bool(n_rows >= _FEWEST_COARSE_ROWS and n_lanes > PASS_LANES and has_two_channels)
