@@ -106,6 +106,25 @@ def test_ranking_is_scored_within_queries(cli, save, rounds):
     assert found == pytest.approx(expected, abs=1e-4)
 
 
+def test_a_target_that_the_loss_cannot_learn_is_refused_by_name(cli, save):
+    row = np.arange(100)
+    save(
+        "t.csv", {"query": row // 10, "x": row, "y": row % 3, "v": np.where(row == 90, -1, row % 3)}
+    )
+    rank = "fit t.csv --task ranking --n-estimators 2"
+    assert "never differs within a query of 'x'" in cli(f"{rank} --target y --group x", 1).err
+    cli(f"{rank} --target y --group query --ignore v")
+    assert "evaluate scores it" in cli("report model.stagewise t.csv", 1).err
+    for line in (
+        f"{rank} --target v --group query",
+        "fit t.csv --target v --loss poisson",
+        "evaluate model.stagewise t.csv --target v",
+    ):
+        complaint = cli(line, 1).err
+        assert "Column 'v' must" in complaint
+        assert "row 90 has -1" in complaint
+
+
 def test_a_cox_model_is_scored_by_concordance(cli, save):
     rng = np.random.default_rng(0)
     x, died = rng.normal(size=300), rng.uniform(size=300) < 0.7

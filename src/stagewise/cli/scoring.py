@@ -28,18 +28,15 @@ def show_scores(
 def show_order_scores(truth: Array, scores: Array, queries: Array | None) -> None:
     """For a ranker, which has ``queries``, or a Cox model, which has times beside events."""
     if queries is None:
-        name, own, guessed = (
-            "concordance",
-            losses.concordance(truth[:, 0], truth[:, 1], scores),
-            0.5,
-        )
+        name, guessed = "concordance", 0.5
+        own = losses.concordance(truth[:, 0], truth[:, 1], scores)
     else:
         shuffled = np.random.default_rng(_SHUFFLE_SEED).random(len(truth))
-        name, (own, guessed) = (
-            "ndcg@10",
-            (losses.ndcg(truth, x, queries) for x in (scores, shuffled)),
-        )
+        name, guessed = "ndcg@10", losses.ndcg(truth, shuffled, queries)
+        own = losses.ndcg(truth, scores, queries)
     show_table(_HEADER, [[name, _format(name, own), _format(name, guessed), "higher"]])
+    if np.isnan(own):
+        say("No row outlasts another's event, so there are no pairs to compare.")
     say("The baseline puts the rows in a random order. Neither score is weighted.")
 
 

@@ -13,6 +13,7 @@ from stagewise.cli.scoring import show_order_scores, show_scores
 from stagewise.cli.settings import ModelSettings, Task
 from stagewise.cli.terminal import note, say, say_lines, show_table
 from stagewise.cli.training_data import Array, TrainingData
+from stagewise.losses import resolve
 from stagewise.model.holdout import ClassCodes
 from stagewise.report.forecast import Forecast
 from stagewise.wording import counted
@@ -33,6 +34,7 @@ def train(
         raise ValueError(f"--class-weight is for classification, but the task is {data.task}.")
     if data.times is not None and {"effort", "time_limit"} & set(parameters):
         raise ValueError("--time fits a plain model, which takes no --effort or --time-limit.")
+    _check_truth(data, parameters.get("loss"))
     kept = all_rows = np.arange(len(data.truth))
     held = all_rows[:0]
     if delta is not None:
@@ -71,6 +73,21 @@ def train(
     if n_sampled := (model.choices_ or {}).get("sampled_rows"):
         extent = f"fitted on a sample of {n_sampled:,} rows to meet --time-limit"
     say(f"Saved {output}: {counted(model.n_estimators_, 'round')}, {extent}.")
+
+
+def _check_truth(data: TrainingData, loss: Any) -> None:
+    """Before any split, so that a complaint is of the file's column and rows."""
+    subject, truth, queries = f"Column {data.record.target!r}", data.truth, data.groups
+    if data.classes is None:
+        resolve(loss, data.task.value).read_targets(truth, subject, len(truth))
+    if data.task is Task.RANKING and queries is not None:
+        one_grade = np.empty(queries.max() + 1)
+        one_grade[queries] = truth
+        if (one_grade[queries] == truth).all():
+            raise ValueError(
+                f"{subject} never differs within a query of {data.record.group!r}, so there is no "
+                "order to learn; --group names the column that a query's rows share."
+            )
 
 
 def _split_to_certify(
