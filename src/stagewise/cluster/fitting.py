@@ -2,7 +2,6 @@
 
 import pickle
 import uuid
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -13,6 +12,7 @@ from distributed import Client, Future, KilledWorker, get_client
 from stagewise.cluster.member import Assignment, Outcome, take_part
 from stagewise.cluster.placement import Placement
 from stagewise.cluster.post import CutOff, Record, close_mailbox, open_mailbox
+from stagewise.warning import warn
 
 Callback = Callable[[Any], Any]
 
@@ -41,7 +41,7 @@ def fit_on_workers(
     finally:
         placement.release()
     for message in outcome.warnings:
-        warnings.warn(message, stacklevel=4)
+        warn(message)
     return outcome.state
 
 

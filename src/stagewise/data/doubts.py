@@ -1,9 +1,9 @@
 """Saying so when text that is read as categories looks like numbers or dates."""
 
 import re
-import warnings
 
 from stagewise.data.column import Column
+from stagewise.warning import warn
 
 _SAMPLE = 200
 _FEW_LEVELS = 10  # As categories, so few values lose nothing.
@@ -22,8 +22,7 @@ def warn_of_values_in_text(column: Column, subject: str) -> None:
     for kind, spelling in _SPELLINGS.items():
         values = list(filter(spelling.fullmatch, levels))
         if len(values) > max(_FEW_LEVELS, 0.8 * len(levels)):
-            warnings.warn(
+            warn(
                 f"{subject} holds text such as {values[0]!r}, so it is read as categories. "
-                f"Convert it to {kind}, or declare it categorical.",
-                stacklevel=2,
+                f"Convert it to {kind}, or declare it categorical."
             )

@@ -1,7 +1,6 @@
 """AdaBoost: from a user's arguments, which are scikit-learn's, to a recipe and checked rows."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -27,6 +26,7 @@ from stagewise.training.base import Trainer, as_vector, check_callbacks, read_la
 from stagewise.training.distributed import on_cluster
 from stagewise.training.parameters import given, seed_of
 from stagewise.trees.settings import TreeSettings
+from stagewise.warning import warn
 
 MOST_TREE_CLASSES = 256
 _TREE_PARAMETERS = "max_depth", "min_samples_leaf", "criterion"
@@ -68,7 +68,7 @@ class _AdaBoostTrainer(Trainer):
         self, result: Fit, recipe: Recipe, rows: Dataset, classes: Any, variant: str
     ) -> State:
         if result.stop_reason == NO_BETTER_THAN_CHANCE and not result.history["alpha"].any():
-            warnings.warn(f"AdaBoost learned nothing: {result.stop_reason}", stacklevel=3)
+            warn(f"AdaBoost learned nothing: {result.stop_reason}")
         is_cross_fitted = recipe.reserved_rows is None
         facts = recipe.learning_rate, recipe.trees.seed, is_cross_fitted, result.stop_reason
         evidence = record(result.schema, rows, None, family_size=None, earlier=None)

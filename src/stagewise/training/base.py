@@ -1,6 +1,5 @@
 """What all trainers share: their parameters, and the reading of a target."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from stagewise.data import Table, encode_labels, label_codes
 from stagewise.model.base import Model
+from stagewise.warning import warn
 
 
 class Trainer(Model):
@@ -34,7 +34,7 @@ def as_vector(y: Any) -> Any:
         from sklearn.exceptions import DataConversionWarning
 
         message = "A column-vector y was passed when a 1d array was expected."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        warn(message, DataConversionWarning)
     return y
 
 

@@ -1,6 +1,5 @@
 """Gradient boosting: from a user's arguments to a recipe and checked rows."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
@@ -29,6 +28,7 @@ from stagewise.training.distributed import on_cluster
 from stagewise.training.parameters import given, tree_settings
 from stagewise.training.watching import resolve_metric
 from stagewise.trees.settings import Growth
+from stagewise.warning import warn
 
 Classes = NDArray[Any] | None
 
@@ -261,13 +261,12 @@ def _state_of(
 def _warn_of_failure(result: Fit, loss: Loss) -> None:
     losses, sizes = result.history["train_loss"], np.abs(result.history["step_size"])
     if loss.searchable and losses[-1] > losses[0] + abs(losses[0]) * 0.1:
-        warnings.warn("the training loss rose: lower learning_rate or raise l2", stacklevel=3)
+        warn("the training loss rose: lower learning_rate or raise l2")
     is_stalled = np.mean(sizes[len(sizes) // 2 :] < 1e-4 * sizes.max()) > 0.5
     if is_stalled and not isinstance(result.ensemble, Committee):
-        warnings.warn(
+        warn(
             "the steps shrank to nothing, as they do at a kink that many rows share or at the edge "
-            "of the loss's domain; try step='leaf_search', or a score that may take any value",
-            stacklevel=3,
+            "of the loss's domain; try step='leaf_search', or a score that may take any value"
         )
 
 
