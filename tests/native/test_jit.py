@@ -117,6 +117,12 @@ number = kernel(lambda: math.gamma(2.0))
     assert [python(SCRIPT).splitlines()[-1] for _ in range(2)] == ["1 numba"] * 2
 
 
+def test_kernels_compile_while_the_user_has_numba_switched_off(folder, python):
+    script = SCRIPT + "    import numba; assert numba.njit(answer) is answer"
+    (folder / "callee.py").write_text(CALLEE.format("max(2, min(3, 4))"))
+    assert python(script, NUMBA_DISABLE_JIT="1").splitlines()[-1] == "3 numba"
+
+
 class Cell(Bundle):
     value: np.ndarray
 

@@ -39,7 +39,12 @@ def emit(name: str, function: FunctionType, layout: Layout) -> ObjectCode:
     integers = range(1, function.__code__.co_argcount)
     arguments = BundleType(layout), *(types.int64 for _ in integers)
     compiled = dispatcher(Kernel(function))
-    compiled.compile(types.void(*arguments))
+    # A user may set NUMBA_DISABLE_JIT to debug other code, but kernels cannot run uncompiled.
+    is_disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+    try:
+        compiled.compile(types.void(*arguments))
+    finally:
+        config.DISABLE_JIT = is_disabled
     module = llvm.parse_assembly(compiled.inspect_llvm(arguments))
     wrapper = _WRAPPER.format(
         name=name,
