@@ -172,3 +172,12 @@ def test_serving_imports_neither_scikit_learn_nor_pandas(saved, python):
         print(sorted({"sklearn", "pandas", "scipy.sparse", "scipy.stats"} & set(sys.modules)))
     """
     assert python(script) == "[]"
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs paths for pipes")
+def test_a_model_in_a_pipe_is_not_called_damaged(saved):
+    source, sink = os.pipe()
+    with open(source, "rb"), open(sink, "wb", buffering=0) as writer:
+        writer.write(saved.read_bytes()[:512])
+        with pytest.raises(ValueError, match="is a pipe"):
+            stagewise.load(f"/dev/fd/{source}")

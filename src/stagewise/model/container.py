@@ -49,6 +49,8 @@ def read_container(file: BufferedReader) -> tuple[dict[str, Any], NDArray[np.uin
     size = os.fstat(file.fileno()).st_size
     if file.read(len(_SIGNATURE)) != _SIGNATURE:
         raise ValueError("it does not start as one")
+    if not file.seekable():
+        raise Refusal("is a pipe, whose length is unknown; copy it to a file first")
     if size > MOST_BYTES:
         raise Refusal(f"is larger than the limit of {MOST_BYTES >> 30} GiB")
     line = file.readline()
