@@ -20,16 +20,9 @@ _MOST_PATTERNS_PER_LEAF = 4
 
 # A tree's nodes are its splits and then its leaves, which lead to themselves. Each of the coder's
 # lists gives two lines of signed codes, one with missing values above all others and one with them
-# below. A row goes right, to `new_leaf`, if its code in the node's line is above `last_left`.
+# below. A row goes right if its code in the node's line is above `last_left`.
 NODE = np.dtype(
-    [
-        ("line", "i4"),
-        ("left", "i4"),
-        ("right", "i4"),
-        ("leaf", "u2"),
-        ("new_leaf", "u1"),
-        ("last_left", "i1"),
-    ]
+    [("line", "i4"), ("left", "i4"), ("right", "i4"), ("leaf", "u2"), ("last_left", "i2")]
 )
 # A tree's steps are its splits, and its entries are its leaves. But if it asks few distinct
 # questions, those conditions are its steps, and it has an entry for every pattern of answers.
@@ -124,7 +117,6 @@ def _link(forest: Forest) -> None:
         for split in range(n_splits - 1, -1, -1):
             node = nodes[split]
             node.left, node.right, leaves[node.leaf] = leaves[node.leaf], leaves[split + 1], split
-            node.new_leaf = split + 1
         for leaf in range(n_splits + 1):
             leaves[leaf] = leaf
         most_patterns = _MOST_PATTERNS_PER_LEAF * (n_splits + 1)
