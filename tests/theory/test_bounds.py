@@ -118,3 +118,7 @@ def test_binomial_bound_is_on_the_safe_side_of_the_tail_and_close_to_it():
         k, delta = int(rng.integers(60)), 10 ** rng.uniform(-20, -1)
         bound = Decimal(finite_family_bound(k, n, delta=delta))
         assert tail(k, n, bound) <= delta <= tail(k, n, bound * Decimal(1 - 1e-10))
+
+
+def test_a_lax_delta_gives_no_bound_below_the_error_that_was_seen():
+    assert finite_family_bound(30, 100, delta=0.9) == pytest.approx(0.3, abs=1e-9)

@@ -34,7 +34,7 @@ def kl_upper(rate: ArrayLike, budget: ArrayLike) -> Floats:
 
 
 def _binomial_upper(k: int, n: int, tail: float) -> float:
-    """The largest p with P(Binomial(n, p) ≤ k) ≥ tail."""
+    """The largest p with P(Binomial(n, p) ≤ k) ≥ tail, but no less than k/n."""
     from scipy.special import betaincc, betainccinv
 
     def plausible(rate: Any) -> Any:
@@ -44,7 +44,7 @@ def _binomial_upper(k: int, n: int, tail: float) -> float:
     guess = float(betainccinv(k + 1, n - k, tail))
     low, high = guess * (1 - _GUESS_ERROR), min(1.0, guess * (1 + _GUESS_ERROR))
     if plausible(low) and not plausible(high):
-        return high
+        return max(high, k / n)
     return _largest(plausible, np.asarray(k / n)).item()
 
 
