@@ -72,15 +72,17 @@ def _by_sql(to: pa.DataType, *forms: tuple[str, str]) -> Reader:
     """Read each (pattern, SQL on ``cell``) form. The patterns keep DuckDB from being lenient."""
 
     def read(cells: pa.Array) -> pa.Array:
-        values = pa.nulls(len(cells), to)
+        # Dates repeat, and trying formats is slow work that Ctrl-C has to wait for.
+        coded = cells.dictionary_encode()
+        values = pa.nulls(len(coded.dictionary), to)
         for pattern, sql in forms:
-            shaped = _shaped(_only(cells, values.is_null()), pattern)
+            shaped = _shaped(_only(coded.dictionary, values.is_null()), pattern)
             if shaped.null_count < len(shaped):
                 with _calculating:
                     rows = _calculator().from_arrow(pa.table({"cell": shaped}))
                     found = rows.project(sql).to_arrow_table().column(0).combine_chunks()
                 values = pc.coalesce(values, found.cast(to))
-        return values
+        return values.take(coded.indices)
 
     return read
 
