@@ -4,7 +4,7 @@ import gc
 import json
 import pickle
 import sys
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
@@ -116,6 +116,15 @@ def test_a_value_of_the_wrong_kind_is_refused_by_name(change, message):
         with pytest.raises((TypeError, ValueError), match=message):
             method(RECORDS[0] | change)
     check(model, NEW[:3], RECORDS[:3])
+
+
+def test_a_dict_with_defaults_makes_up_no_column():
+    model, record = fitted("two classes"), defaultdict(float, RECORDS[0])
+    check(model, NEW[:1], [record])
+    del record["size"]
+    for method in model.predict_one, model.predict_proba_one:
+        with pytest.raises(ValueError, match="The record has no 'size'"):
+            method(record)
 
 
 def test_what_is_not_a_whole_record_is_refused():

@@ -35,6 +35,8 @@ class RecordScorer:
         self, record: Mapping[str, Any], offset: Any, as_shares: bool = False
     ) -> list[float] | None:
         """The scores or the shares; None if the record or the offset needs a closer look."""
+        if type(record) is not dict and hasattr(record, "__missing__"):
+            return None  # It would make up a value for a column that it lacks.
         if offset is None:
             offset = 0.0
         elif not (isinstance(offset, float | int) and math.isfinite(offset)):
