@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stagewise.automatic.statistics import Queue, means_ahead
+from stagewise.automatic.statistics import Queue, _rare_count, means_ahead
 from stagewise.data.derived.cells import number_cells
 
 RANDOM = np.random.default_rng(0)
@@ -35,3 +35,11 @@ def test_cells_are_numbered_by_first_appearance():
     numbers, distinct, _ = number_cells(codes, len(codes))
     assert distinct.tolist() == list(dict.fromkeys(codes.tolist()))
     np.testing.assert_array_equal(distinct[numbers], codes)
+
+
+@pytest.mark.parametrize(
+    ("counts", "largest"),
+    [([200, 1, 23, 2, 8, 50], 23), ([1] * 30 + [5, 90], 1), ([40, 41, 90], 40), ([3, 4], 4)],
+)
+def test_the_levels_that_count_as_new_hold_at_least_thirty_rows(counts, largest):
+    assert _rare_count(np.array(counts)) == largest

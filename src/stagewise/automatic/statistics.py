@@ -19,6 +19,7 @@ from stagewise.native.hashing import uniforms
 from stagewise.native.jit import entry
 
 _BATCHES = 64
+_FEWEST_RARE_ROWS = 30
 _SMOOTHING = 1.0, 50.0
 
 
@@ -78,6 +79,13 @@ class Targets:
         return round(float(np.sqrt(squares).sum() ** 2 / (squares.sum() or 1.0)), 3)
 
 
+def _rare_count(counts: NDArray[np.int64]) -> int:
+    """Counts up to this are told as 0, like a new cell's, which a few rows must not speak for."""
+    ordered = np.sort(counts)
+    last = np.searchsorted(np.cumsum(ordered), _FEWEST_RARE_ROWS)
+    return int(ordered[min(last, len(ordered) - 1)])
+
+
 class FittedCross:
     """A cross, and its features for the rows that it was fitted on.
 
@@ -102,7 +110,9 @@ class FittedCross:
         self._means = _rounded(totals / (np.bincount(cells, targets.weights) + self._smoothing))
         # New groups bring counts that no training row has.
         has_count = is_counted and not targets.has_groups
-        values = np.vstack([self._means, *[counts.astype(np.float32)] * has_count])
+        self._rare_count = _rare_count(counts)
+        told = np.where(counts > self._rare_count, counts, 0).astype(np.float32)
+        values = np.vstack([self._means, *[told] * has_count])
         kept = np.flatnonzero(counts > 1)
         kept = kept[np.argsort(codes[kept])]
         self.cross = Cross(keys, codes[kept], np.ascontiguousarray(values[:, kept]), has_count)
@@ -119,7 +129,7 @@ class FittedCross:
             ahead = means_ahead(queue, cells, len(counts), sums, targets.weights, self._smoothing)
             line[:] = np.where(is_shared, means[cells], _rounded(ahead))
         if self.cross.has_count:
-            lines[-1] = counts[cells] - 1
+            lines[-1] = np.where(counts > self._rare_count, counts - 1, 0)[cells]
         lines *= (counts > 2)[cells]  # A new row would learn nothing from one other row.
         return lines
 
