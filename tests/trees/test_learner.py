@@ -5,7 +5,7 @@ from samples import as_classes, mixed_table, raw_scores
 from scipy import sparse, special
 
 from stagewise import BoostClassifier, BoostRegressor
-from stagewise.trees import workspace
+from stagewise.trees import partition, workspace
 
 pytestmark = pytest.mark.usefixtures("many_cores")
 growths = pytest.mark.parametrize("growth", ["depthwise", "leafwise", "symmetric"])
@@ -158,3 +158,11 @@ def test_default_sizes_and_the_limit_that_lifts_the_other():
     assert size(growth="leafwise")[1] == 31
     assert size(growth="leafwise", max_depth=7)[1] > 31
     assert size(max_leaves=100)[1] == 100
+
+
+def test_a_stretch_with_no_drawn_row_still_reaches_its_leaves(monkeypatch):
+    X, y = table(0, 24)
+    model = BoostRegressor(n_estimators=40, subsample=0.2, l2=0, min_samples_leaf=1, n_jobs=4)
+    monkeypatch.setattr(partition, "_LONGEST_STRETCH", 3)
+    model.fit(X, y)
+    assert model.train_loss_[-1] == pytest.approx(np.mean((model.predict(X) - y) ** 2) / 2)

@@ -82,7 +82,7 @@ class Targets:
 def _rare_count(counts: NDArray[np.int64]) -> int:
     """Counts up to this are told as 0, like a new cell's, which a few rows must not speak for."""
     ordered = np.sort(counts)
-    last = np.searchsorted(np.cumsum(ordered), _FEWEST_RARE_ROWS)
+    last = int(np.searchsorted(np.cumsum(ordered), _FEWEST_RARE_ROWS))
     return int(ordered[min(last, len(ordered) - 1)])
 
 

@@ -102,7 +102,8 @@ _SHUFFLES = _shuffles()
 @inlined
 def _codes_of(rows: Any, column: Any, spare: Any) -> Any:
     """`column[rows]`. In a loop of its own, it does not hold up the division."""
-    if len(rows) == len(column):  # Rows keep their order, so these are in place.
+    # A leaf's rows rise or, if they were not drawn, fall.
+    if len(rows) == len(column) > 0 and rows[0] == 0:
         return column
     n_grouped = len(rows) & -_GROUP
     for start in range(0, n_grouped, _GROUP):
