@@ -10,9 +10,11 @@ from sklearn.metrics import log_loss, mean_squared_error
 
 from benchmarks.cases import FLIGHTS, GROUPS, Case
 from benchmarks.libraries import LIBRARIES, OURS, categories
+from benchmarks.objectives import family
 from benchmarks.timing import WARM_UP_ROWS, cell, print_header, print_row, race, speedup, time_cells
 
 LOSSES = {"log": log_loss, "squared": mean_squared_error}
+COMPARED = OURS, "lightgbm", "xgboost", "catboost"
 CASES = [f"{shape}/{loss}" for group in GROUPS.values() for shape, loss in product(group, LOSSES)]
 
 
@@ -52,12 +54,14 @@ def chosen(group: str, cases: list[str]) -> Iterator[tuple[str, str, Case]]:
 def run(names: list[str], cases: list[str], repeats: int) -> None:
     for group in GROUPS:
         speedups: list[float] = []
+        over_three: list[float] = []
         for shape, loss, case in chosen(group, cases):
             if not speedups:
                 title = f"Seconds to fit, {group} shapes"
                 print_header(title, "case", *names, "speed-up", "test loss against XGBoost")
             times, relative_loss = measure(case, loss, names, repeats)
             speedups.append(speedup(times))
+            over_three.append(speedup({k: v for k, v in times.items() if family(k) in COMPARED}))
             print_row(
                 f"{shape}/{loss}",
                 *time_cells(times, names, "{:.3f}"),
@@ -67,3 +71,4 @@ def run(names: list[str], cases: list[str], repeats: int) -> None:
         if speedups and not math.isnan(speedups[0]):
             mean, least = cell(geometric_mean(speedups)), cell(min(speedups))
             print(f"\nSpeed-up over the fastest peer: geometric mean {mean}, least {least}.")
+            print(f"Over LightGBM, XGBoost and CatBoost: {cell(geometric_mean(over_three))}.")

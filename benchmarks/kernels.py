@@ -22,6 +22,7 @@ from stagewise.native.jit import entry
 from stagewise.native.machine import atomic_read
 from stagewise.native.team import Team
 from stagewise.trees.fixed_point import NO_CLASSES, Derivatives
+from stagewise.trees.forest import BLOCK
 from stagewise.trees.histogram import BATCH
 from stagewise.trees.tallies import AHEAD, Tallying, tally_rows
 
@@ -135,12 +136,13 @@ def run(_: list[str], cases: list[str], repeats: int) -> None:
             times = (histogram_update(n_rows, one_in, coarse, repeats) for coarse in (False, True))
             print_row(f"{n_rows:,}", f"1/{one_in}", *(f"{own / cycle:.2f}" for own in times))
     if "prediction" in cases:
-        print_header("One row in one tree", "trees", "splits", "cycles", "against its loads")
+        print_header("One row in one tree", "trees", "splits", "cycles", "against its loads and stores")
         for growth, depth in ("depthwise", 1), ("symmetric", 6), ("depthwise", 6):
             seconds, n_splits = row_in_a_tree({"growth": growth, "max_depth": depth}, repeats)
-            # A load for the leaf's value and one for four rows' leaves; a store and a load of
-            # the score for eight trees; and for each question, a load of 32 rows' codes.
-            n_loads = 1 + 1 / 4 + 2 / 8 + (depth if growth == "symmetric" else n_splits) / 32
+            # A load for the leaf's value and one for four rows' leaves, and a store and a load of
+            # the score for eight trees. A block's sets take some for each step, and to transpose.
+            for_sets = 96 + (13 * depth if growth == "symmetric" else 22 * n_splits)
+            n_loads = 1 + 1 / 4 + 2 / 8 + for_sets / BLOCK
             cycles = seconds / cycle
             ratio = cell(cycles / (n_loads * load))
             print_row(f"{growth}, depth {depth}", f"{n_splits:.0f}", f"{cycles:.2f}", ratio)
