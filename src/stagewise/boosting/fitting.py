@@ -102,7 +102,7 @@ def _watched(rounds: Rounds, follow: Callable[[Stage], None], stopping: EarlySto
 
 def settle(loss: Loss, rows: Dataset) -> tuple[Loss, Floats]:
     """The loss as it holds on these rows, and the constant scores that minimise it there."""
-    return loss.fitted_to(rows.targets, rows.weights, rows.offset, rows.groups, rows.share)
+    return loss.fitted_to(rows.targets, rows.weights, rows.offset, rows.share)
 
 
 def objective_for(loss: Loss, base: Floats, rows: Dataset, team: Team) -> Objective:

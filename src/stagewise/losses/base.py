@@ -65,7 +65,6 @@ class Loss:
         targets: NDArray[Any],
         weights: Floats | None = None,
         offset: Floats | None = None,
-        groups: NDArray[np.int64] | None = None,
         share: Share = ALONE,
     ) -> tuple["Loss", Floats]:
         """The loss as settled on these rows, and the constant scores that minimise it there."""

@@ -10,16 +10,21 @@ from numpy.typing import NDArray
 from stagewise.losses.base import LOG_STEP, Loss, read_columns
 from stagewise.losses.calculus import differentiate, where
 from stagewise.losses.checks import Trial, agree, as_given, check_link, checked_shape
-from stagewise.losses.expressions import Node, as_node, in_order, leaf
+from stagewise.losses.expressions import Node, as_node, leaf
 from stagewise.losses.links import LINKS, Link, identity
-from stagewise.losses.regression import Quantile
 from stagewise.losses.rows import Evaluation, Floats, LossRows, Stored
+from stagewise.losses.shapes import as_pinball, flattens_out, is_smooth
 from stagewise.losses.start import Probe, Sample, minimise
 from stagewise.losses.tape import compile_tape, evaluate
 from stagewise.losses.tracing import ROW_BY_ROW, trace
 from stagewise.native.team import Team
+from stagewise.warning import warn
 
 _CHUNK = 16384  # Rows given to NumPy at a time, so that its temporaries stay in cache.
+_TOO_NARROW = (
+    "the loss has almost no slope at most rows' residuals, so the model may learn little; "
+    "write it in terms of (y - f) / s, with s near the size of a usual error"
+)
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ class Custom(Loss):
                 raise ValueError("the loss does not depend on the score f")
             if not agree(trial.values(scattered), evaluate([value], trial.targets, scattered)[0]):
                 raise ValueError(ROW_BY_ROW)
-            if not sample.has_classes and (pinball := _as_pinball(value)):
+            if not sample.has_classes and (pinball := as_pinball(value)):
                 loss, base = pinball._with(link=link)._fitted(sample)
                 return loss._with(link_rises=check_link(link, sample, base, sample.spread)), base
 
@@ -101,7 +106,12 @@ class Custom(Loss):
             trial.check_bounded(start, probe.unit)
         if self.derivatives:  # Wrong ones would mislead the search for the constant.
             trial.check_gradients(trial.scores(start), _gradients(probe, trial), probe.unit)
-        base = minimise(loss, sample, start)
+        if loss.of_residual and flattens_out(probe, sample):
+            warn(_TOO_NARROW)
+            # Such a loss has a dip at every target, and a search would end in any one of them.
+            base = np.full(sample.n_outputs, sample.centre)
+        else:
+            base = minimise(loss, sample, start)
         # Stable forms of smooth losses are often pieced together at 0, and lose curvature there.
         base[base == 0] = 1e-15 * probe.unit
         _check_finite(probe, base)
@@ -112,10 +122,9 @@ class Custom(Loss):
             raise ValueError(
                 "the loss has no slope at the starting scores, so it gives no direction"
             )
-        is_smooth = _is_smooth(probe, base, by_hand=bool(self.derivatives))
-        return loss._with(
-            smooth=is_smooth, link_rises=check_link(link, sample, base, probe.unit)
-        ), base
+        smooth = is_smooth(probe, sample, base, by_hand=bool(self.derivatives))
+        link_rises = check_link(link, sample, base, probe.unit)
+        return loss._with(smooth=smooth, link_rises=link_rises), base
 
     @np.errstate(all="ignore")
     def evaluation(
@@ -195,30 +204,3 @@ def _check_finite(probe: Probe, base: Floats) -> None:
 
 def _gradients(probe: Probe, trial: Trial) -> Floats:
     return -trial.pick(probe.objective.residuals())
-
-
-def _is_smooth(probe: Probe, base: Floats, by_hand: bool) -> bool:
-    """Whether nearly all rows have curvature, and kinks add little to it."""
-    secants, curvatures = probe.secants(base), probe.curvatures(base)
-    n_curved = probe.objective.share.add(np.count_nonzero(probe.objective.curvatures, axis=1))
-    is_curved = n_curved.min() >= 0.99 * probe.objective.n_all_rows
-    # A stand-in such as 1, given by hand, can be far too large in the target's units.
-    is_overstated = by_hand and (curvatures > 4 * secants).any()
-    return bool(is_curved and not is_overstated and not (curvatures < 0.4 * secants).any())
-
-
-def _as_pinball(value: Node) -> Loss | None:
-    """The built-in loss that a graph amounts to, if it is the pinball loss times a constant."""
-    pair = {leaf("target", 0), leaf("score", 0)}
-    for node in in_order([value]):
-        uses_inputs = any(operand.name in ("target", "score") for operand in node.operands)
-        compares = node.name in ("subtract", "less", "less_equal") and set(node.operands) == pair
-        if (uses_inputs and not compares) or (node is value and not node.operands):
-            return None
-    residuals = np.outer([1, -1], np.logspace(-30, 30, 6001))
-    slopes = evaluate([value], [residuals], [0.0])[0] / np.abs(residuals)
-    if not (slopes > 0).all() or not np.allclose(slopes, slopes[:, :1], 1e-12, 0):
-        return None
-    under, over = slopes[:, 0].tolist()
-    level, slope = (float(f"{x:.14g}") for x in (under / (under + over), under + over))
-    return Quantile(level)._with(slope=slope)
