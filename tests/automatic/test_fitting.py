@@ -5,7 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.tree import DecisionTreeRegressor
 
 import stagewise
 from stagewise import BoostClassifier, BoostRegressor
@@ -129,6 +131,34 @@ def test_an_empty_list_of_interactions_changes_nothing():
 def test_a_loss_without_curvature_is_honoured():
     model = BoostRegressor(loss=Quantile([0.1, 0.9]), effort="fast").fit(X, Y)
     np.testing.assert_allclose((NEW_Y[:, None] < model.predict(NEW)).mean(0), [0.1, 0.9], atol=0.07)
+
+
+def band_coverage(route, seed):
+    rows, targets = make_friedman1(6000, noise=1, random_state=seed)
+    rows, targets, new_rows, new_targets = rows[:1000], targets[:1000], rows[1000:], targets[1000:]
+    model = BoostRegressor(loss=Quantile([0.1, 0.9]))
+    if route == "validation":
+        model.fit(rows[:700], targets[:700], X_val=rows[700:], y_val=targets[700:])
+    elif route == "estimator":
+        model.set_params(estimator=DecisionTreeRegressor(max_depth=5), effort="fast")
+        model.fit(rows, targets)
+    else:
+        model.fit(rows, targets, offset=10 * rows[:, [3, 3]] if route == "offset" else None)
+    low, high = model.predict(new_rows, offset=10 * new_rows[:, [3, 3]] * (route == "offset")).T
+    return np.mean((low <= new_targets) & (new_targets <= high))
+
+
+@pytest.mark.parametrize("route", ["blend", "validation", "estimator", "offset"])
+def test_quantiles_hold_their_share_of_new_rows(route):
+    # With 150 held-out rows, one fit's coverage has a standard error of 0.033.
+    coverage = np.mean([band_coverage(route, seed) for seed in range(4)])
+    assert coverage == pytest.approx(0.8, abs=0.05)
+
+
+def test_one_extreme_held_out_row_does_not_move_a_quantile():
+    model, targets = BoostRegressor(loss=Quantile(0.99), effort="fast"), NEW_Y[:50].copy()
+    targets[0] = 1e6
+    assert model.fit(X, Y, X_val=NEW[:50], y_val=targets).predict(NEW).max() < 2 * Y.max()
 
 
 def test_weights_decide_between_rows_that_disagree():

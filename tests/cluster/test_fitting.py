@@ -103,8 +103,10 @@ def test_callbacks_run_on_the_client_and_a_warm_start_continues(rows, spread, as
     assert_same(model.fit(spread(X), y), expected.fit(X, y))
 
 
-def test_automatic_mode_learns_alike_on_any_partitions(rows, spread, assert_same):
-    X, y, model = rows["numbers"], rows["y"], BoostRegressor(patience=3, learning_rate=0.5)
+@pytest.mark.parametrize("loss", ["squared", Quantile([0.1, 0.9])])
+def test_automatic_mode_learns_alike_on_any_partitions(loss, rows, spread, assert_same):
+    X, y = rows["numbers"], rows["y"]
+    model = BoostRegressor(loss=loss, patience=3, learning_rate=0.5)
     first = clone(model).fit(spread(X), y)
     assert first.score(X, y) > 0.3
     assert_same(first, model.fit(spread(X, [1000], 1), y))

@@ -15,7 +15,8 @@ from stagewise.automatic.plan import Freedom, Plan
 from stagewise.automatic.replay import Source, replay
 from stagewise.automatic.rounds import TOLERANCE, fit_rounds, settings_for
 from stagewise.automatic.splits import Split, splits_for_a_blend
-from stagewise.automatic.trial import Trainer, Trial, judge, merge
+from stagewise.automatic.trial import MemberFitter, Trial, judge, merge
+from stagewise.automatic.widening import outward_shifts
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import (
     Descent,
@@ -126,7 +127,7 @@ class _Blender:
             validation, splits = replace(validation, table=table), [(everyone, everyone[:0])]
         time_after = 0.5 if is_replayed or validation else 1.8
         clock, n_members = self._freedom.clock, len(members) * n_splits
-        trainer = Trainer(self._descent, clock, n_members, time_after, callbacks, display)
+        fitter = MemberFitter(self._descent, clock, n_members, time_after, callbacks, display)
 
         trials: list[Trial] = []
         for kept, held in splits[:n_splits]:
@@ -137,8 +138,8 @@ class _Blender:
                 view = views.view(turn, held, hidden=held) if is_guarded else view
                 training = views.hide(view.take(kept), member.with_mixtures) if len(held) else shown
                 held_out = validation or view.take(held)
-                sources.append(Source(recipe, trainer.train(recipe, training, held_out), shown))
-            trials.append(judge(sources, trainer.loss, self._descent.watch, held_out))
+                sources.append(Source(recipe, fitter.fit(recipe, training, held_out), shown))
+            trials.append(judge(sources, fitter.loss, self._descent.watch, held_out))
         trial = merge(trials)
 
         if is_replayed:
@@ -151,6 +152,10 @@ class _Blender:
             )
         else:
             ensemble = trial.ensemble if validation else self._refit(trial, display)
+            shifts = outward_shifts(
+                fitter.loss, views.schema, trial.ensemble, held_out, self._recipe.n_jobs
+            )
+            ensemble = replace(ensemble, base=ensemble.base + shifts)
             losses = self._losses(ensemble)
         history = {"train_loss": losses, "step_size": np.ones(len(losses))} | trial.curves
         counts = np.bincount(trial.owners, minlength=len(trial.sources)) // plan.trees_per_round

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from stagewise.automatic.splits import split_for_one_run
+from stagewise.automatic.widening import outward_shifts, shifted
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import Descent, fit
 from stagewise.boosting.recipe import Callback, Fit, Recipe
@@ -34,15 +35,21 @@ def fit_rounds(
     """`callbacks` follow the run that chooses the rounds; `display` follows the last run too."""
     callbacks = [*callbacks, display]
     descent = replace(descent, watch=replace(descent.watch, tolerance=TOLERANCE))
+
+    def widened(result: Fit, trial: Fit, held: Dataset) -> Fit:
+        assert trial.loss
+        shifts = outward_shifts(trial.loss, trial.schema, trial.ensemble, held, recipe.n_jobs)
+        return shifted(result, shifts)
+
     if validation is not None:
-        return fit(recipe, descent, rows, validation, callbacks)
+        result = fit(recipe, descent, rows, validation, callbacks)
+        return widened(result, result, validation)
     if not (split := split_for_one_run(rows, descent.loss, recipe.trees.seed)):
         return fit(replace(recipe, n_rounds=_ROUNDS_WITHOUT_SPLIT), descent, rows, None, callbacks)
-    kept, held = split
-    trial = fit(
-        replace(recipe, reserved_rows=None), descent, rows.take(kept), rows.take(held), callbacks
-    )
+    kept, held = map(rows.take, split)
+    trial = fit(replace(recipe, reserved_rows=None), descent, kept, held, callbacks)
+    del kept
     # The rows that chose the number of rounds are worth more in the trees than left out.
     final = fit(replace(recipe, n_rounds=trial.ensemble.n_rounds), descent, rows, None, [display])
     curves = {name: curve for name, curve in trial.history.items() if name not in final.history}
-    return final._replace(history=final.history | curves)
+    return widened(final._replace(history=final.history | curves), trial, held)

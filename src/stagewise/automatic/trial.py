@@ -31,7 +31,7 @@ class Trial(NamedTuple):
 
 
 @dataclass
-class Trainer:
+class MemberFitter:
     """Fits one member after another, within the time. `callbacks` follow the first."""
 
     descent: Descent
@@ -44,7 +44,7 @@ class Trainer:
     most_rounds: float = np.inf  # Where a callback stopped the first member.
     loss: Loss = field(init=False)  # As settled on the latest member's rows.
 
-    def train(self, recipe: Recipe, training: Dataset, validation: Dataset) -> Ensemble:
+    def fit(self, recipe: Recipe, training: Dataset, validation: Dataset) -> Ensemble:
         callbacks, self.callbacks = self.callbacks, ()
 
         def stops(progress: Progress) -> bool:

@@ -1,0 +1,59 @@
+"""Move fitted quantiles outwards, until as many held-out rows lie beyond each as its level says.
+
+A leaf's quantile fits the rows that chose the leaf, so for new rows it is too near the median.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stagewise.boosting.dataset import Dataset, starting_scores
+from stagewise.boosting.foreign import Committee
+from stagewise.boosting.preparation import predictor_for
+from stagewise.boosting.recipe import Fit
+from stagewise.boosting.shard import Floats
+from stagewise.data import Schema, as_table
+from stagewise.data.stored import StoredTable
+from stagewise.losses import Loss
+from stagewise.sharing.selection import weighted_quantiles
+from stagewise.trees.ensemble import Ensemble
+
+_FEWEST_BEYOND = 2.5  # Rows. The most extreme ones alone must not decide a shift.
+
+
+def outward_shifts(
+    loss: Loss, schema: Schema, ensemble: Ensemble | Committee, held: Dataset, n_jobs: int | None
+) -> Floats:
+    """What to add to each score: 0 for the median, and for any loss that is not of quantiles."""
+    if loss.quantiles in (None, (0.5,)):
+        return np.zeros(len(ensemble.base))
+    levels, share = np.array(loss.quantiles), held.share
+    tail = min(_FEWEST_BEYOND / share.count(held.table.n_rows), 0.5)
+    residuals = held.targets - _scores(schema, ensemble, held, n_jobs)
+    shifts = np.concatenate(
+        [
+            weighted_quantiles(own, held.weights, [level], share)
+            for own, level in zip(residuals, np.clip(levels, tail, 1 - tail), strict=True)
+        ]
+    )
+    return np.where(shifts * (levels - 0.5) > 0, shifts, 0.0)
+
+
+def _scores(
+    schema: Schema, ensemble: Ensemble | Committee, rows: Dataset, n_jobs: int | None
+) -> Floats:
+    table, predictor = rows.table, predictor_for(ensemble)
+    scores, start = starting_scores(ensemble.base, table.n_rows, rows.offset), 0
+    for piece in map(as_table, table.pieces()) if isinstance(table, StoredTable) else [table]:
+        own = scores[:, start : start + piece.n_rows].copy()
+        if piece.n_rows:
+            predictor.add_scores(schema.encode(piece), own, n_jobs)
+        scores[:, start : start + piece.n_rows] = own
+        start += piece.n_rows
+    return scores
+
+
+def shifted(result: Fit, shifts: Floats) -> Fit:
+    if not shifts.any():
+        return result
+    return result._replace(ensemble=replace(result.ensemble, base=result.ensemble.base + shifts))
