@@ -64,7 +64,7 @@ def test_float_arrays_are_not_copied(X):
 
 
 def test_float_columns_of_large_frames_are_not_copied(monkeypatch):
-    monkeypatch.setattr("stagewise.data.table._CHEAP_COPY", VALUES.size - 1)
+    monkeypatch.setattr("stagewise.data.containers._CHEAP_COPY", VALUES.size - 1)
     columns = dict(zip(NAMES, VALUES.T.copy(), strict=True))
     for frame in pd.DataFrame(columns, copy=False), pa.table(columns), pl.DataFrame(columns):
         for block, column in zip(features(frame), columns.values(), strict=True):

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from stagewise.data.column import Array, Column, naming
+from stagewise.data.containers import as_table
 from stagewise.data.objects import level_texts
 from stagewise.data.readers import is_instance, read_as, read_column
-from stagewise.data.table import DenseTable, as_table
+from stagewise.data.table import DenseTable
 from stagewise.sharing import ALONE, Share
 
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.data import Schema
+from stagewise.data import Schema, as_table
 from stagewise.data.column import split_seconds
 from stagewise.data.matching import match_columns
-from stagewise.data.table import DenseTable, SparseTable, as_table
+from stagewise.data.table import DenseTable, SparseTable
 
 
 def cells(schema: Schema, rows: Any) -> tuple[NDArray[Any], NDArray[np.object_] | None]:
