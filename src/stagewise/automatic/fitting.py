@@ -55,7 +55,7 @@ def fit_automatically(
     if not rows.table.is_at_hand:
         n_rows, rate = rows.share.count(rows.table.n_rows), freedom.effort.plain_rate
         recipe = freedom.recipe_of(settings_for(n_rows, rate, freedom.given))
-    if rows.table.is_at_hand and not recipe.learner and recipe.reserved_rows is None:
+    if rows.table.is_at_hand and recipe.uses_tree_shard and recipe.reserved_rows is None:
         seed = recipe.trees.seed
         rows = _affordable(rows, freedom.clock, descent.loss, seed)
         loss, base = settle(descent.loss, rows)

@@ -44,8 +44,9 @@ def shard_for(
     earlier: Fit | None = None,
 ) -> Shard:
     """The shard for any run of gradient boosting or AdaBoost."""
-    if not recipe.learner:
+    if recipe.uses_tree_shard:
         return _tree_shard(recipe, schema, features, lesson, team)
+    assert recipe.learner
     assert lesson.examples
     if earlier and isinstance(earlier.ensemble, Committee):
         filler = earlier.ensemble.filler
@@ -79,6 +80,11 @@ def shard_for_loss(
         units = tuple(least_squares.units.tolist())
         lesson = Lesson(least_squares, objective.share, least_squares.examples, stiffnesses=units)
     return shard_for(recipe, schema, features, lesson, team, earlier)
+
+
+def n_possible_splits(shard: Shard) -> int:
+    """How many splits the shard could choose from; 0 if that is not known."""
+    return shard.n_possible_splits if isinstance(shard, TreeShard) else 0
 
 
 def _tree_shard(

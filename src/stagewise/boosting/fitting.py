@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from stagewise.boosting.back_ends import shard_for_loss
+from stagewise.boosting.back_ends import n_possible_splits, shard_for_loss
 from stagewise.boosting.dataset import Dataset, starting_scores
 from stagewise.boosting.loop import Rounds, boost, run
 from stagewise.boosting.preparation import (
@@ -19,7 +19,7 @@ from stagewise.boosting.recipe import Callback, Fit, History, Recipe
 from stagewise.boosting.shard import Floats, Stage
 from stagewise.boosting.steps.choice import Pace, choose_step
 from stagewise.boosting.stopping import EarlyStopping, Watch
-from stagewise.boosting.tree_shard import OVERFLOW, TreeShard
+from stagewise.boosting.tree_shard import OVERFLOW
 from stagewise.data import Features, Schema
 from stagewise.losses import Loss, Objective
 from stagewise.native.team import Team
@@ -44,7 +44,7 @@ def fit(
 ) -> Fit:
     """Boost up to `recipe.n_rounds` in all, counting those of an `earlier` fit to continue."""
     loss, base = settle(descent.loss, training)
-    rule = choose_step(descent.step, loss, has_leaves=not recipe.learner)
+    rule = choose_step(descent.step, loss, has_leaves=recipe.uses_tree_shard)
     if earlier and (len(earlier.ensemble.base), earlier.link) != (len(base), loss.link):
         raise ValueError(
             f"warm_start cannot continue with {loss!r}, whose scores mean another thing"
@@ -84,9 +84,8 @@ def fit(
         ensemble = earlier.ensemble.extended(ensemble)
     if stopping and stages:
         ensemble = ensemble.first_rounds(int(stopping.best_round * descent.watch.overrun))
-    n_splits = shard.n_possible_splits if isinstance(shard, TreeShard) else 0
     history = _history(reports, earlier, ensemble.n_rounds)
-    return Fit(schema, ensemble, history, loss.link, n_splits, loss=loss)
+    return Fit(schema, ensemble, history, loss.link, n_possible_splits(shard), loss=loss)
 
 
 def _watched(rounds: Rounds, follow: Callable[[Stage], None], stopping: EarlyStopping) -> Rounds:

@@ -39,6 +39,11 @@ class Recipe:
     n_jobs: int | None = None
     wide_leaves: "WideLeaves | None" = None  # For Newton steps without constraints on values.
 
+    @property
+    def uses_tree_shard(self) -> bool:
+        """Any other shard gets line searches, no blend and no certificate from training rows."""
+        return self.learner is None
+
 
 class Fit(NamedTuple):
     schema: Schema

@@ -49,7 +49,7 @@ def with_reserve(
         n_rows_given=n_rows_given,
         n_classes=None if classes is None else len(classes),
         warm_start=warm_start,
-        foreign_learner=recipe.learner is not None,
+        foreign_learner=not recipe.uses_tree_shard,
     )
     return replace(recipe, reserved_rows=reserve(n_rows_given, recipe.trees.seed))
 

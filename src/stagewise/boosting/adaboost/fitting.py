@@ -9,13 +9,12 @@ from stagewise.boosting.adaboost import FIGURES
 from stagewise.boosting.adaboost.r2 import Resampling, ResidualReweighting
 from stagewise.boosting.adaboost.votes import Reweighting, Voter, Voting
 from stagewise.boosting.adaboost.weights import RowWeights, WeightedTarget
-from stagewise.boosting.back_ends import Lesson, shard_for
+from stagewise.boosting.back_ends import Lesson, n_possible_splits, shard_for
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.loop import Rounds, boost, run
 from stagewise.boosting.preparation import learn_features, team_for
 from stagewise.boosting.recipe import Callback, Fit, Recipe
 from stagewise.boosting.shard import Shard
-from stagewise.boosting.tree_shard import TreeShard
 from stagewise.data import Schema
 
 
@@ -65,9 +64,8 @@ def _run(
     stages, reports = run(rounds, [*callbacks, lambda _: step.stop_reason])
     names = *FIGURES, "train_loss", "step_size"
     history = {name: np.array([report[name] for report in reports]) for name in names}
-    n_splits = shard.n_possible_splits if isinstance(shard, TreeShard) else 0
     ensemble = shard.assemble(stages, np.zeros(n_scores))
-    return Fit(schema, ensemble, history, link, n_splits, step.stop_reason)
+    return Fit(schema, ensemble, history, link, n_possible_splits(shard), step.stop_reason)
 
 
 def _with_losses(rounds: Rounds) -> Rounds:
