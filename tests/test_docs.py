@@ -4,6 +4,7 @@ import re
 import runpy
 from pathlib import Path
 
+import matplotlib
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -22,6 +23,7 @@ def script_of(page):
 @pytest.mark.parametrize("page", list(filter(script_of, PAGES)), ids=lambda page: page.name)
 def test_samples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    matplotlib.use("agg")  # A sample that shows a plot must not wait for its window.
     script = tmp_path / page.name
     script.write_text(script_of(page), encoding="utf-8")
     runpy.run_path(str(script), run_name="__main__")
