@@ -28,7 +28,7 @@ def test_shifts_are_the_residuals_quantiles_but_never_inward(table, spread):
     model, targets = stagewise.train({"x": X[0]}, NOISE[0], **options), spread * NOISE[1]
     residuals = targets - model.predict({"x": X[1]}).T
     low, _, high = (
-        np.quantile(own, level, weights=WEIGHTS, method="inverted_cdf")
+        float(np.quantile(own, level, weights=WEIGHTS, method="inverted_cdf"))
         for own, level in zip(residuals, LOSS.levels, strict=True)
     )
     held, state = Dataset(table, targets, WEIGHTS), model._state
