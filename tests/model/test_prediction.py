@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from samples import as_classes, mixed_table, raw_scores
 from scipy import special
+from sklearn.datasets import make_friedman1
+from sklearn.metrics import r2_score
 
 from stagewise import BoostClassifier, BoostRegressor
+from stagewise.losses import Quantile
 from stagewise.trees import predictor
 
 X, Y = mixed_table(0, 400)
@@ -72,3 +75,13 @@ def test_stages_are_alike_however_many_are_linked_at_once(n_rows):
     model, rows = BoostClassifier(n_estimators=9).fit(X, as_classes(y, 3)), X[:n_rows]
     expected = [model.predict_proba(rows, n_rounds=count) for count in range(1, 10)]
     np.testing.assert_array_equal(list(model.staged_predict_proba(rows)), expected)
+
+
+@pytest.mark.parametrize(
+    ("levels", "shares"),
+    [([0.5, 0.9, 0.99], [1, 0, 0]), ([0.1, 0.9], [0.5, 0.5]), ([0.01, 0.1, 0.2], [0, 0, 1])],
+)
+def test_quantiles_are_scored_at_the_median(levels, shares):
+    X, y = make_friedman1(300, noise=1, random_state=0)
+    model = BoostRegressor(loss=Quantile(levels), n_estimators=10).fit(X, y)
+    assert model.score(X, y) == pytest.approx(r2_score(y, model.predict(X) @ shares))

@@ -49,7 +49,7 @@ class Regressor(_Numeric, ConformalIntervals):
         *,
         offset: ArrayLike | None = None,
     ) -> float:
-        """R² of the predicted mean or middle quantile; for a Cox model, the concordance."""
+        """R² of the predicted mean or median; for a Cox model, the concordance."""
         self._require_offset(offset)
         scores, y, sample_weight = self._scored(X, offset, y, sample_weight)
         predicted, state = self._link(scores), self._fitted
@@ -58,11 +58,20 @@ class Regressor(_Numeric, ConformalIntervals):
                 raise ValueError("the concordance of a Cox model takes no sample_weight")
             time, event = losses.Cox().read_targets(y, "y", len(predicted)).T
             return float(losses.concordance(time, event, predicted))
-        if predicted.ndim == 2 and state.link in ("sorted", "mean_and_scale"):
-            predicted = np.median(predicted, axis=1) if state.link == "sorted" else predicted[:, 0]
+        if predicted.ndim == 2 and state.link == "sorted":
+            predicted = _median_of(predicted, state.quantiles)
+        elif predicted.ndim == 2 and state.link == "mean_and_scale":
+            predicted = predicted[:, 0]
         targets = as_numbers(y, "y", *predicted.shape)
         weights = as_weights(sample_weight, "sample_weight", len(predicted))
         return METRICS["r2"].score(targets, predicted, weights)
+
+
+def _median_of(quantiles: NDArray[np.float64], levels: tuple[float, ...]) -> NDArray[np.float64]:
+    """Read off between the levels on either side of ½. Unknown levels are taken as even."""
+    last = quantiles.shape[1] - 1
+    place = np.interp(0.5, levels, range(last + 1)) if levels else last / 2
+    return quantiles @ np.maximum(1 - abs(np.arange(last + 1) - place), 0)
 
 
 class Ranker(_Numeric):
