@@ -136,7 +136,9 @@ def run(_: list[str], cases: list[str], repeats: int) -> None:
             times = (histogram_update(n_rows, one_in, coarse, repeats) for coarse in (False, True))
             print_row(f"{n_rows:,}", f"1/{one_in}", *(f"{own / cycle:.2f}" for own in times))
     if "prediction" in cases:
-        print_header("One row in one tree", "trees", "splits", "cycles", "against its loads and stores")
+        print_header(
+            "One row in one tree", "trees", "splits", "cycles", "against its loads and stores"
+        )
         for growth, depth in ("depthwise", 1), ("symmetric", 6), ("depthwise", 6):
             seconds, n_splits = row_in_a_tree({"growth": growth, "max_depth": depth}, repeats)
             # A load for the leaf's value and one for four rows' leaves, and a store and a load of

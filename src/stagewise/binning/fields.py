@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from stagewise.binning.bins import Bins
 from stagewise.native.bundle import Bundle
 
-VECTOR = 8  # Histograms are padded to this many bins, which one output's search takes at once.
+VECTOR = 8  # Histograms are padded to this many bins, so that loops over them have no remainder.
 LANE_PITCH = 256 + VECTOR  # At 256, the first bins of all lanes would compete for one cache set.
 PASS_LANES = 16  # Their tallies fill the first-level cache.
 _MOST_LANES, _SHORT_LANES = 32, 28  # The second number's short tallies fill it.

@@ -24,5 +24,5 @@ def warn_of_values_in_text(column: Column, subject: str) -> None:
         if len(values) > max(_FEW_LEVELS, 0.8 * len(levels)):
             warn(
                 f"{subject} holds text such as {values[0]!r}, so it is read as categories. "
-                f"Convert it to {kind}, or declare it categorical."
+                f"Convert it to {kind}, or list it in categorical."
             )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.binning.fields import VECTOR, Fields
+from stagewise.binning.fields import Fields
 from stagewise.native.bundle import Bundle, Constant
 from stagewise.native.hashing import mix, uniform
 from stagewise.native.jit import inlined, kernel
@@ -24,6 +24,7 @@ RULES = np.dtype(
 CRITERIA = "gini", "entropy", "error"
 _GINI, _ENTROPY = 0, 1
 CUTS = 256
+STEP = 16  # Cuts scored at once. The last step may read past a field, into the next or padding.
 LEAST, GREATEST = 0, 1
 
 
@@ -31,13 +32,14 @@ class Scoring(Bundle):
     fields: Fields
     histograms: NDArray[Any]  # (slot, position and channel), as int32 or int64.
     n_channels: Constant
-    vector_size: Constant  # The channels of VECTOR positions.
+    vector_size: Constant  # The channels of STEP positions.
     rules: NDArray[np.void]  # One record.
     counted: Constant  # Whether the last channel counts rows.
     min_rows: int
     monotone: Constant
     directions: NDArray[np.int64]  # For each field: 1, -1 or 0.
     limits: NDArray[np.float64]  # (slot, LEAST or GREATEST) value that the leaf may take.
+    is_cut: NDArray[np.int32]  # CUTS ones, then zeros: a window on it masks a field's last step.
     criterion: int
     is_output: NDArray[np.float64]  # For each channel.
 
@@ -74,7 +76,7 @@ def value_between(work: Scoring, slot: int, cut: Any) -> float:
 
 @kernel
 def score_cuts(work: Scoring, slot: int, position: int, missing_left: int, gains: Any) -> float:
-    """For trees with one output: eight cuts at a time."""
+    """For trees with one output: STEP cuts at a time."""
     field, rules, width = work.fields.table[position], work.rules[0], work.n_channels
     l1, l2, min_curvature, min_rows = rules.l1, rules.l2, rules.min_curvature, work.min_rows
     sums, n_bins = work.histograms[slot][field.start * width :], field.n_bins
@@ -87,10 +89,10 @@ def score_cuts(work: Scoring, slot: int, position: int, missing_left: int, gains
     #   (G_left − a·G/(a + b))²·(a + b)/(a·b) + G²/(a + b),
     # which single precision can evaluate however far the parent's mean is from zero.
     both, parent = curvature + 2 * l2, _best_value(work, slot, 1.0 * gradient, 1.0 * curvature)[1]
-    plain_mean = repeat(gains, gradient / both, VECTOR)
-    plain_rest = repeat(gains, -parent * l2 / both, VECTOR)
+    plain_mean = repeat(gains, gradient / both, STEP)
+    plain_rest = repeat(gains, -parent * l2 / both, STEP)
     # Two short loops keep the processor fuller than one long chain of dependent steps.
-    for start in range(0, n_bins, VECTOR):
+    for start in range(0, n_bins, STEP):
         block = load(sums, start * width, work.vector_size)
         left_sum = every(block, width, GRADIENT) + missing_gradient
         left, right = convert(left_sum, gains), convert(gradient - left_sum, gains)
@@ -117,9 +119,10 @@ def score_cuts(work: Scoring, slot: int, position: int, missing_left: int, gains
             scaled_gain = where(high == low, 0.0, (-parent - cost) * product)
         store(gains, start, where(valid, scaled_gain, 0.0))
         store(gains, CUTS + start, product)
-    best = repeat(gains, 0.0, VECTOR)
-    for start in range(0, n_bins, VECTOR):
-        gain = load(gains, start, VECTOR) / load(gains, CUTS + start, VECTOR)
+    best = repeat(gains, 0.0, STEP)
+    for start in range(0, n_bins, STEP):
+        gain = load(gains, start, STEP) / load(gains, CUTS + start, STEP)
+        gain = where(load(work.is_cut, CUTS - n_bins + start, STEP) > 0, gain, 0.0)
         store(gains, start, gain)
         best = where(gain > best, gain, best)
     return np.float64(largest(best))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.binning.codes import SparseCodes
-from stagewise.binning.fields import LANE_PITCH, Fields
+from stagewise.binning.fields import LANE_PITCH, VECTOR, Fields
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import Entry, entry, inlined
 from stagewise.native.lanes import last, load, repeat, running_sums, store
@@ -32,7 +32,6 @@ from stagewise.trees.tallies import (
 )
 
 BATCH = 2048  # Rows taken together: they stay in cache from one group of lanes to the next.
-_LANES = 4
 
 # One leaf's histogram for one panel is a piece. A large piece is shared out in parts, by stretch;
 # the first goes straight to the leaf's slot, and the others to spare buffers.
@@ -94,9 +93,9 @@ def _accumulate(work: Tallying, bins: Any, sums: Any) -> None:
     """Write the running sums of a field's bins, and clear them."""
     n_words = work.n_words
     if n_words == 1:  # Only one output fits a word, and its bins are padded to whole vectors.
-        before = zeros = repeat(bins, 0, _LANES)
-        for start in range(0, len(bins), _LANES):
-            own = running_sums(load(bins, start, _LANES))
+        before = zeros = repeat(bins, 0, VECTOR)
+        for start in range(0, len(bins), VECTOR):
+            own = running_sums(load(bins, start, VECTOR))
             store(sums, start, before + own)
             store(bins, start, zeros)
             before += last(own)

@@ -9,6 +9,7 @@ from stagewise.binning.fields import VECTOR
 from stagewise.native.bundle import Bundle
 from stagewise.native.jit import entry, inlined, kernel
 from stagewise.native.lanes import load, mask_bits
+from stagewise.native.machine import prefetch
 from stagewise.trees.gains import Scoring, score_class_cuts, score_cuts, value_between
 from stagewise.trees.histogram import Plan
 
@@ -64,17 +65,17 @@ def _offer(table: Any, best: Any, position: int, gain: float, gains: Any, side: 
 
 
 @inlined
-def _subtract(scoring: Scoring, request: Any, panel: int) -> None:
-    """Turn the parent's piece into the sibling's."""
+def _subtract(scoring: Scoring, request: Any, field: Any) -> None:
+    """Turn a field of the parent's histogram into the sibling's."""
     if request.sibling_slot >= 0:
-        fields = scoring.fields
-        last = fields.table[fields.panel_starts[panel + 1] - 1]
-        start = fields.table[fields.panel_starts[panel]].start * scoring.n_channels
-        end = (last.start + last.size) * scoring.n_channels
-        built = scoring.histograms[request.slot][start:end]
-        sibling = scoring.histograms[request.sibling_slot][start:end]
-        for position in range(len(built)):
+        start, size = field.start * scoring.n_channels, field.size * scoring.n_channels
+        built = scoring.histograms[request.slot][start:]
+        sibling = scoring.histograms[request.sibling_slot][start:]
+        for position in range(size):
             sibling[position] -= built[position]
+        # The parent has left the nearer caches. Its next field arrives while this one is scored.
+        for position in range(size, min(2 * size, len(sibling)), 16):
+            prefetch(sibling, position)
 
 
 @entry
@@ -82,22 +83,25 @@ def search_piece(work: Searching, part: int, worker: int) -> None:
     """Find a panel's best cut for a newly built leaf and for its sibling."""
     request, panel = work.plan.requests[work.plan.parts[part].request], work.plan.parts[part].panel
     scoring, fields, gains = work.scoring, work.scoring.fields, work.gains[worker, 0]
-    _subtract(scoring, request, panel)
-    for turn in range(1 + (request.sibling_slot >= 0)):
-        slot = request.sibling_slot if turn else request.slot
-        best = work.candidates[slot, panel]
+    slots, n_slots = (request.slot, request.sibling_slot), 1 + (request.sibling_slot >= 0)
+    for turn in range(n_slots):
+        best = work.candidates[slots[turn], panel]
         best.rank, best.gain, best.field, best.last_bin = 0.0, 0.0, 0, 0
-        for position in range(fields.panel_starts[panel], fields.panel_starts[panel + 1]):
-            field = fields.table[position]
+    for position in range(fields.panel_starts[panel], fields.panel_starts[panel + 1]):
+        field = fields.table[position]
+        _subtract(scoring, request, field)
+        for turn in range(n_slots):
+            slot = request.sibling_slot if turn else request.slot
             if not work.allowed[slot, field.feature]:
                 continue
-            has_missing = _has_missing(scoring, slot, field)
+            best, has_missing = work.candidates[slot, panel], _has_missing(scoring, slot, field)
             for side in range(1 + has_missing):
                 gain = score_cuts(scoring, slot, position, side, gains)
                 if gain > scoring.rules[0].min_gain and gain >= best.rank:
                     _offer(fields.table, best, position, gain, gains, side if has_missing else -1)
-        if scoring.monotone:
-            best.middle = value_between(scoring, slot, best)
+    for turn in range(n_slots if scoring.monotone else 0):
+        best = work.candidates[slots[turn], panel]
+        best.middle = value_between(scoring, slots[turn], best)
 
 
 search_class_piece = search_piece.using(score_cuts=score_class_cuts)
@@ -106,7 +110,9 @@ search_class_piece = search_piece.using(score_cuts=score_class_cuts)
 @entry
 def subtract_piece(work: Searching, part: int, worker: int) -> None:
     own = work.plan.parts[part]
-    _subtract(work.scoring, work.plan.requests[own.request], own.panel)
+    fields = work.scoring.fields
+    for position in range(fields.panel_starts[own.panel], fields.panel_starts[own.panel + 1]):
+        _subtract(work.scoring, work.plan.requests[own.request], fields.table[position])
 
 
 @entry

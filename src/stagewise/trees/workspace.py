@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.binning.fields import VECTOR, Fields
+from stagewise.binning.fields import Fields
 from stagewise.native.bundle import Constant, aligned_zeros
 from stagewise.native.team import Job, Team
 from stagewise.sharing import Share
@@ -20,6 +20,7 @@ from stagewise.trees.tallies import AHEAD, Tallying
 _HISTOGRAM_BYTES = 512 << 20  # Past this, children are built and not found by subtraction.
 _MOST_HISTOGRAM_BYTES = 16 << 30
 _STEP_BYTES = 4 << 20  # Histograms built in one step, which should stay in cache.
+_LARGE_HISTOGRAM_BYTES = 512 << 10  # A level's worth of these outgrows the cache.
 
 
 def prepare_growth(
@@ -39,19 +40,21 @@ def prepare_growth(
     n_needed = GRADIENT + width + counted
     n_channels = Constant(n_needed if n_needed == 2 else n_needed + -n_needed % 4)
     n_words = Constant(n_channels * bits // 64)
-    at_once, n_slots = _budget(settings, max_leaves, 8 * n_words * fields.histogram_size)
-    if (needed := 8 * n_words * fields.histogram_size * n_slots) > _MOST_HISTOGRAM_BYTES:
+    histogram_bytes = 8 * n_words * fields.histogram_size
+    at_once, n_slots = _budget(settings, max_leaves, histogram_bytes)
+    if (needed := histogram_bytes * n_slots) > _MOST_HISTOGRAM_BYTES:
         raise ValueError(
             f"one tree needs {needed / 2**30:,.0f} GiB of histograms, but the limit is "
             f"{_MOST_HISTOGRAM_BYTES >> 30} GiB; use fewer columns or bins, or a lower max_depth"
         )
     depth_order = int(settings.growth != "leafwise")
-    if width > 1 and max_leaves < settings.max_leaves:
-        depth_order, at_once = -1, min(at_once, 4)
+    is_large = settings.growth == "depthwise" and histogram_bytes >= _LARGE_HISTOGRAM_BYTES
+    if max_leaves < settings.max_leaves and (width > 1 or is_large):
+        depth_order, at_once = -1, min(at_once, 4 if width > 1 else 1)
     # A row of one class keeps only its two channels that are not zero.
     by_row = (Constant(2), Constant(False)) if len(derivatives.classes) else (n_channels, counted)
     quanta = aligned_zeros((n_rows * by_row[0] * bits // 64,), np.int64)
-    histograms = aligned_zeros((n_slots, fields.histogram_size * n_words), np.int64)
+    histograms = aligned_zeros((n_slots, (fields.histogram_size + gains.STEP) * n_words), np.int64)
     permissions = _permissions(constraints, fields, float(settings.colsample), max_leaves, n_slots)
     n_spares = frontier.PARTS_PER_THREAD * team.size
     plan = histogram.Plan(
@@ -63,13 +66,14 @@ def prepare_growth(
         fields,
         histograms.view(integer),
         n_channels,
-        vector_size=Constant(VECTOR * n_channels),
+        vector_size=Constant(gains.STEP * n_channels),
         rules=rules,
         counted=counted,
         min_rows=min(settings.min_samples_leaf, share.count(n_rows)),
         monotone=Constant(permissions.directions.any()),
         directions=permissions.directions,
         limits=permissions.limits,
+        is_cut=np.repeat(np.int32([1, 0]), gains.CUTS),
         criterion=gains.CRITERIA.index(settings.criterion),
         is_output=np.isin(range(n_channels), GRADIENT + np.arange(width)).astype(np.float64),
     )
@@ -80,7 +84,7 @@ def prepare_growth(
         permissions.allowed,
         candidates=aligned_zeros((n_slots, fields.n_panels), search.CANDIDATE),
         level_slots=np.zeros(n_slots + 1, np.int64),
-        gains=aligned_zeros((team.size, 2, 2 * (gains.CUTS + VECTOR * n_channels)), real),
+        gains=aligned_zeros((team.size, 2, 2 * (gains.CUTS + gains.STEP * n_channels)), real),
     )
     symmetric = settings.growth == "symmetric"
     search_piece = search.search_piece if width == 1 else search.search_class_piece
