@@ -166,3 +166,10 @@ def test_a_stretch_with_no_drawn_row_still_reaches_its_leaves(monkeypatch):
     monkeypatch.setattr(partition, "_LONGEST_STRETCH", 3)
     model.fit(X, y)
     assert model.train_loss_[-1] == pytest.approx(np.mean((model.predict(X) - y) ** 2) / 2)
+
+
+def test_large_histograms_grow_the_same_tree_deepest_leaf_first(monkeypatch):
+    monkeypatch.setattr(workspace, "_LARGE_HISTOGRAM_BYTES", 0)
+    X, y = table(3, 3000)
+    for growth in "depthwise", "leafwise", "symmetric":
+        check(X, y, {"growth": growth, "max_depth": 5, "min_samples_leaf": 8}, n_jobs=2)

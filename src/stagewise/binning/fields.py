@@ -14,7 +14,8 @@ VECTOR = 8  # Histograms are padded to this many bins, so that loops over them h
 LANE_PITCH = 256 + VECTOR  # At 256, the first bins of all lanes would compete for one cache set.
 PASS_LANES = 16  # Their tallies fill the first-level cache.
 _MOST_LANES, _SHORT_LANES = 32, 28  # The second number's short tallies fill it.
-_CACHED_ROWS = 300_000  # Up to here, every thread can afford to read every row's derivatives.
+_FEW_ROWS = 8192  # Up to here, handing rows to another core costs less than handing histograms.
+_FEWEST_LANES = 4  # That repay reading a row.
 _FEWEST_SPARSE_PANELS = 8
 _SPARSE_PANEL_BINS = (
     12_000  # With its tally and its sibling, a piece stays in the second-level cache.
@@ -70,8 +71,7 @@ def arrange_dense(
     lanes, sizes = _share_lanes(table, capacity=min(256, n_rows // max(max_leaves, 48)))
     table["shared"] = np.where(sizes[lanes] > table["radix"], sizes[lanes], 0)
     n_panels = -(-len(sizes) // (_SHORT_LANES if len(sizes) > 2 * _MOST_LANES else _MOST_LANES))
-    narrowest = 4 if n_rows <= _CACHED_ROWS // 8 else 10  # Lanes that repay reading a row.
-    if n_panels > n_threads or (n_rows <= _CACHED_ROWS and len(sizes) >= narrowest * n_threads):
+    if n_panels > n_threads or (n_rows <= _FEW_ROWS and len(sizes) >= _FEWEST_LANES * n_threads):
         # Threads that keep to their own panels never hand a histogram to another core.
         n_panels += -n_panels % n_threads
     n_lanes = -(-len(sizes) // n_panels)
