@@ -83,14 +83,16 @@ class ServedModel:
     def prediction_columns(self, inputs: pa.Table) -> dict[str, Any]:
         values = self.predict(inputs)
         if values.ndim == 1:
-            return {"prediction": values}
+            return {"prediction": _as_arrow(values)}
+        columns = list(map(_as_arrow, values.T))
         if self.classes is None:
-            return dict(zip(self._value_names(values.shape[1]), values.T, strict=True))
-        labels = pa.array(self.classes)
+            return dict(zip(self._value_names(len(columns)), columns, strict=True))
+        labels = _as_arrow(self.classes)
         names = [f"probability_{label}" for label in as_text(labels).to_pylist()]
         # As in the model's own predict, an even chance of two classes goes to the second.
         codes = (values[:, 1] >= values[:, 0]) + 0 if len(labels) == 2 else values.argmax(axis=1)
-        return {"prediction": labels.take(codes)} | dict(zip(names, values.T, strict=True))
+        likeliest = labels.take(_as_arrow(codes))
+        return {"prediction": likeliest} | dict(zip(names, columns, strict=True))
 
     def _value_names(self, width: int) -> list[str]:
         if self.model._fitted.link == "mean_and_scale":
@@ -141,3 +143,11 @@ class ServedModel:
                     f"{levels.texts[0].as_py()!r}."
                 )
         return values
+
+
+def _as_arrow(values: NDArray[Any]) -> pa.Array:
+    """As `pa.array`, but numbers do not wait for it to import NumPy's masked arrays."""
+    if values.dtype.kind not in "iuf" or not values.dtype.isnative:
+        return pa.array(values)
+    buffers = None, pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)

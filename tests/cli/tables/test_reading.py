@@ -116,6 +116,12 @@ def test_workbook(read, tmp_path):
         read(None, name="t.xlsx", sheet="Costs")
 
 
+@pytest.mark.parametrize("first", [b"1,a", b'1,"a"'])
+def test_a_late_byte_of_another_encoding_is_refused(read, first):
+    with pytest.raises(ValueError, match="not utf-8 throughout"):
+        read(b"x,y\n" + first + b"\n2,b" * 50_000 + b"\xe9", encoding="utf-8")
+
+
 def test_a_legacy_encoding_is_announced_and_can_be_named(read, capsys):
     assert read(CLEAN.encode("cp1252"), encoding="cp1252") == EXPECTED
     assert read(CLEAN.encode("cp1252"))["price"] == EXPECTED["price"]

@@ -1,7 +1,7 @@
 """A delimited file's cells as text, in batches that can be read again."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from stagewise.cli.tables.characters import may_hold
 from stagewise.cli.tables.layout import Layout
 from stagewise.cli.tables.splitting import NotPlain, split_plain, split_strictly
+from stagewise.cli.tables.text import Text
 from stagewise.cli.terminal import note
 from stagewise.wording import counted
 
@@ -18,12 +19,12 @@ _TOTAL = r"(?i)^\s*(grand )?(totals?|sum|average|mean):?\s*$"
 
 
 class Cells:
-    def __init__(self, path: Path, layout: Layout) -> None:
-        self._store = path.with_suffix(".arrow")
+    def __init__(self, text: Text, layout: Layout, store: Path) -> None:
+        self._store = store
         try:
-            self._load(split_plain(path, layout), layout)
+            self._load(split_plain(text, layout), layout)
         except NotPlain:
-            self._load(split_strictly(path, layout), layout)
+            self._load(split_strictly(text, layout), layout)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Give at least one batch."""
@@ -76,9 +77,7 @@ def _is_filled(cells: pa.Array) -> pa.Array:
 
 
 def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    filled = False
-    for column in batch.columns:
-        filled = pc.or_(filled, _is_filled(column))
+    for filled in accumulate(map(_is_filled, batch.columns), pc.or_):
         if not filled.false_count:
             return batch
     return batch.filter(filled)

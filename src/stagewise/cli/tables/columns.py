@@ -2,9 +2,8 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -25,8 +24,7 @@ class Kind(StrEnum):
     CATEGORY = "category"  # As DETECT, but text among numbers is expected.
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     column: str
     kind: Kind = Kind.DETECT
 

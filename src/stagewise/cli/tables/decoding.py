@@ -9,13 +9,14 @@ import lzma
 import re
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
 import pyarrow as pa
 
-from stagewise.cli.options import FileOptions
 from stagewise.cli.terminal import listed, note
 
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -24,22 +25,29 @@ _CHUNK = 1 << 16  # Stays in the processor's cache from one step to the next.
 _LINE_OF_SPACES = re.compile(r"\n +(?=\n|\Z)")
 
 
-def copy_as_text(path: Path, copy: Path, options: FileOptions) -> None:
-    """Write the file's text to ``copy`` as UTF-8, with one kind of line end."""
-    try:
-        encoding = options.encoding or _detect_encoding(path)
-        with (
-            io.TextIOWrapper(_open_bytes(path), encoding) as text,
-            copy.open("w", encoding="utf-8", newline="") as file,
-        ):
+def decoded(path: Path, encoding: str | None) -> Callable[[], Iterator[bytes]]:
+    """A way to read the file's text as UTF-8, with one kind of line end, many lines at a time."""
+    with _explaining(encoding):
+        chosen = encoding or _detect_encoding(path)
+
+    def read() -> Iterator[bytes]:
+        with _explaining(chosen), io.TextIOWrapper(_open_bytes(path), chosen) as text:
             while chunk := text.read(_CHUNK):
-                file.write(_tidied(chunk + text.readline()))
+                yield _tidied(chunk + text.readline()).encode()
+
+    return read
+
+
+@contextmanager
+def _explaining(encoding: str | None) -> Iterator[None]:
+    try:
+        yield
     except UnicodeError as error:
         raise ValueError(
             f"The file is not {encoding} throughout; name its encoding with --encoding."
         ) from error
     except LookupError as error:
-        raise ValueError(f"--encoding {options.encoding!r} is not a known encoding.") from error
+        raise ValueError(f"--encoding {encoding!r} is not a known encoding.") from error
     except (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
         if getattr(error, "errno", None):  # The system's own errors, such as a full disk.
             raise
@@ -92,8 +100,8 @@ def _open_bytes(path: Path) -> Any:
     return path.open("rb")
 
 
-def copy_sheet(path: Path, copy: Path, sheet: str | None) -> None:
-    """Write one sheet of a workbook to ``copy`` as comma-separated text."""
+def sheet_as_text(path: Path, sheet: str | None) -> bytes:
+    """One sheet of a workbook, separated by commas."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -108,8 +116,9 @@ def copy_sheet(path: Path, copy: Path, sheet: str | None) -> None:
         rows = chosen.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"The workbook cannot be read: {error}.") from error
-    with copy.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(map(_as_shown, row) for row in rows)
+    text = io.StringIO(newline="")
+    csv.writer(text, lineterminator="\n").writerows(map(_as_shown, row) for row in rows)
+    return text.getvalue().encode()
 
 
 def _as_shown(cell: object) -> object:

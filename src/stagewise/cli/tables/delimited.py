@@ -9,9 +9,10 @@ import pyarrow as pa
 from stagewise.cli.options import FileOptions
 from stagewise.cli.tables.cells import Cells
 from stagewise.cli.tables.columns import Request, positions
-from stagewise.cli.tables.decoding import WORKBOOK_SUFFIXES, copy_as_text, copy_sheet
+from stagewise.cli.tables.decoding import WORKBOOK_SUFFIXES, decoded, sheet_as_text
 from stagewise.cli.tables.layout import find_layout
 from stagewise.cli.tables.parsing import Parser
+from stagewise.cli.tables.text import Text
 
 
 class DelimitedSource:
@@ -23,17 +24,16 @@ class DelimitedSource:
         expected: Sequence[str],
         conventions: Mapping[str, str] | None,
     ) -> None:
-        # DuckDB sees only this copy, so it never takes the user's path for a pattern or a URL.
-        copy = scratch / "table.csv"
         if path.suffix.lower() in WORKBOOK_SUFFIXES:
-            copy_sheet(path, copy, options.sheet)
+            sheet = sheet_as_text(path, options.sheet)
+            text = Text(lambda: [sheet], scratch)
             options = dataclasses.replace(options, separator=",")
         else:
-            copy_as_text(path, copy, options)
+            text = Text(decoded(path, options.encoding), scratch)
 
-        layout = find_layout(copy, options, expected)
-        self._cells = Cells(copy, layout)
-        copy.unlink()
+        layout = find_layout(text, options, expected)
+        self._cells = Cells(text, layout, scratch / "table.arrow")
+        text.remove_copy()
         self._parser = Parser(options, layout.separator, conventions or {})
 
         header = layout.header or [""] * layout.width

@@ -4,16 +4,16 @@ import csv
 import re
 import statistics
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from itertools import islice, tee
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from stagewise.cli.options import FileOptions
 from stagewise.cli.tables.columns import name_key
 from stagewise.cli.tables.database import connect, sniff
+from stagewise.cli.tables.text import Text
 from stagewise.cli.terminal import note
 from stagewise.wording import counted
 
@@ -25,8 +25,7 @@ _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?", re.IGNORECASE)
 Rows = list[list[str]]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     separator: str
     skip_rows: int
     """Those that the user asked to pass over."""
@@ -39,12 +38,13 @@ class Layout:
         return pa.schema([(f"c{place}", pa.string()) for place in range(self.width)])
 
 
-def find_layout(path: Path, options: FileOptions, expected: Sequence[str]) -> Layout:
+def find_layout(text: Text, options: FileOptions, expected: Sequence[str]) -> Layout:
     # A name that is a number would also match a row of data.
     keys = {name_key(name) for name in expected if not _NUMBER.fullmatch(name)}
     candidates = [_given_separator(options.separator)] if options.separator else SEPARATORS
-    tops = {each: _top_rows(path, each, options.skip_rows) for each in candidates}
-    separator = _likeliest_separator(tops, keys, path, options.skip_rows)
+    copies = zip(candidates, tee(text.lines(), len(candidates)), strict=True)
+    tops = {each: _top_rows(lines, each, options.skip_rows) for each, lines in copies}
+    separator = _likeliest_separator(tops, keys, text, options.skip_rows)
     rows = tops[separator]
     start = _first_row_of_table(rows, keys if options.header is not False else set())
     if titles := [row for row in rows[:start] if any(row)]:
@@ -59,7 +59,7 @@ def find_layout(path: Path, options: FileOptions, expected: Sequence[str]) -> La
     return Layout(separator, options.skip_rows, above_data, top if has_header else None, len(top))
 
 
-def _likeliest_separator(tops: dict[str, Rows], keys: set[str], path: Path, skip_rows: int) -> str:
+def _likeliest_separator(tops: dict[str, Rows], keys: set[str], text: Text, skip_rows: int) -> str:
     # Titles and ragged lines mislead the sniffer, so a separator that reveals the expected
     # names, or that divides more rows alike, is believed before it.
     merits = {
@@ -73,7 +73,7 @@ def _likeliest_separator(tops: dict[str, Rows], keys: set[str], path: Path, skip
     if len(best) == 1:
         return best[0]
     with connect() as database:
-        sniffed = sniff(database, path, skip_rows).separator
+        sniffed = sniff(database, text.copy(), skip_rows).separator
     return sniffed if sniffed in best else best[0]
 
 
@@ -84,14 +84,13 @@ def _given_separator(text: str) -> str:
     return separator
 
 
-def _top_rows(path: Path, separator: str, skip_rows: int) -> Rows:
+def _top_rows(lines: Iterable[str], separator: str, skip_rows: int) -> Rows:
     csv.field_size_limit(LONGEST_LINE)
-    with path.open(encoding="utf-8", newline="") as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-        try:
-            rows = list(islice(reader, skip_rows, skip_rows + _TOP_ROWS))
-        except csv.Error as error:
-            raise ValueError(f"A quote is left open near the top of the file: {error}.") from error
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        rows = list(islice(reader, skip_rows, skip_rows + _TOP_ROWS))
+    except csv.Error as error:
+        raise ValueError(f"A quote is left open near the top of the file: {error}.") from error
     return [[cell.strip() for cell in row] for row in rows]
 
 

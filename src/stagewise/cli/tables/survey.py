@@ -1,6 +1,5 @@
 """Find out which spellings read every cell of a column, one batch of rows at a time."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -26,8 +25,7 @@ class Cell(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
-class Misfit:
+class Misfit(NamedTuple):
     """The first cell that the likeliest spelling cannot read."""
 
     cell: Cell
@@ -59,7 +57,8 @@ class Survey:
             return
         candidates = self.fitting
         values: dict[Spelling, pa.Array] = {}
-        glance = cells.drop_null()[:_GLANCE]
+        top = cells[: _GLANCE + cells.null_count]
+        glance = top.drop_null()[:_GLANCE]
         for spelling in candidates:
             if INTEGER in values and spelling in (POINT, COMMA):
                 values[spelling] = values[INTEGER]
@@ -68,7 +67,7 @@ class Survey:
                 break  # No number is also a date or a boolean, and ruling those out is slow.
             unread = spelling.read(glance).is_null()
             if unread.true_count:
-                rows = pc.indices_nonzero(cells.is_valid())
+                rows = pc.indices_nonzero(top.is_valid())
                 row = rows[pc.index(unread, True).as_py()].as_py()
                 self.failures[spelling] = Cell(start + row + 1, cells[row].as_py())
             elif failure := _first_unread(cells, read := strip.read(spelling), start):
