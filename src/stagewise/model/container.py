@@ -4,6 +4,7 @@ It holds a signature line, the header as a line of JSON, each array's bytes in C
 a multiple of eight, and the CRC-32 of all that. The arrays that are read are views of the bytes.
 """
 
+import functools
 import json
 import math
 import os
@@ -32,7 +33,7 @@ def write_container(
 ) -> None:
     listing, parts = {}, list[Any]()
     for name, array in arrays.items():
-        listing[name] = array.dtype.descr if array.dtype.names else array.dtype.str, array.shape
+        listing[name] = _described(array.dtype), array.shape
         parts += array.ravel().view(np.uint8), bytes(-array.nbytes % _ALIGNMENT)
     parts.insert(0, _SIGNATURE + json.dumps(header | {"arrays": listing}).encode() + b"\n")
     if sum(map(len, parts)) + _CHECKSUM_BYTES > MOST_BYTES:
@@ -42,6 +43,11 @@ def write_container(
     content[-_CHECKSUM_BYTES:] = checksum.to_bytes(_CHECKSUM_BYTES, "little")
     with atomic_write(path) as file:
         file.write(content)
+
+
+@functools.lru_cache
+def _described(dtype: np.dtype[Any]) -> object:
+    return dtype.descr if dtype.names else dtype.str  # NumPy works `descr` out in Python.
 
 
 def read_container(file: BufferedReader) -> tuple[dict[str, Any], NDArray[np.uint8]]:
