@@ -65,6 +65,18 @@ def test_time_scores_the_latest_rows_and_then_learns_from_them(cli, save, rounds
     assert predictions.max() > 450
 
 
+def test_time_gives_a_plain_model_unless_an_effort_is_asked_for(cli, orders):
+    line = "fit orders.csv --target returned --ignore id --time day"
+    plain = cli(line)
+    assert "--time fits a plain model" in plain.err
+    assert stagewise.load("model.stagewise").choices_ is None
+    automatic = cli(f"{line} --effort fast")
+    assert "plain model" not in automatic.err
+    assert stagewise.load("model.stagewise").choices_["members"]
+    assert "latest rows" in automatic.out
+    assert automatic.scores["log_loss"][1] == plain.scores["log_loss"][1]
+
+
 def test_a_class_that_appears_only_in_the_latest_rows(cli, save):
     labels = ["b", "c"] * 40 + ["a"] * 20
     save("t.csv", {"t": range(100), "x": [0, 1] * 50, "y": labels})

@@ -122,7 +122,26 @@ def test_a_target_that_the_loss_cannot_learn_is_refused_by_name(cli, save):
     ):
         complaint = cli(line, 1).err
         assert "Column 'v' must" in complaint
-        assert "row 90 has -1" in complaint
+        assert "data row 91 has -1" in complaint
+
+
+@pytest.mark.parametrize(
+    ("last", "line", "fault"),
+    [
+        ("4,-1,1", "fit t.csv --target y --loss poisson", "but data row 4 has -1"),
+        ("4,inf,1", "fit t.csv --target y", "but data row 4 contains infinity"),
+        ("4,1,-1", "fit t.csv --target y --weight w", "but data row 4 has -1"),
+        ("4,1,", "fit t.csv --target y --weight w", "the first in data row 4."),
+        ("4,1,", "fit t.csv --target y --group w", "the first in data row 4."),
+        ("4,1,-1", "evaluate model.stagewise t.csv --weight w", "but data row 4 has -1"),
+    ],
+)
+def test_a_refusal_counts_rows_as_the_reader_does(cli, tmp_path, last, line, fault):
+    top = "x,y,w\n1,2,1\n2,,1\n3,5,2\n"
+    (tmp_path / "t.csv").write_text(top)
+    cli("fit t.csv --target y --task regression --ignore w --n-estimators 1")
+    (tmp_path / "t.csv").write_text(top + last)
+    assert fault in cli(line, 1).err
 
 
 def test_a_cox_model_is_scored_by_concordance(cli, save):

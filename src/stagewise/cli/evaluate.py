@@ -38,7 +38,6 @@ def evaluate(
     """Score a model on a file that has the true values, beside a trivial baseline."""
     import numpy as np
 
-    from stagewise import losses
     from stagewise.cli.labelled import read_labelled
     from stagewise.cli.scoring import show_order_scores, show_scores
     from stagewise.cli.serving import ServedModel
@@ -57,8 +56,6 @@ def evaluate(
         served, data, file_options, target, weight, group=group, event=event
     )
     prediction = served.predict(inputs)
-    if group:
-        losses.LambdaMART().read_targets(truth, f"Column {target or record.target!r}", len(truth))
     if group or event:
         say(f"Scores on {counted(len(truth), 'row')}:")
         show_order_scores(truth, prediction, queries)

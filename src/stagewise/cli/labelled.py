@@ -1,5 +1,8 @@
 """Read a file that has the true values, to judge a saved model on it."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from stagewise import losses
 from stagewise.cli.levels import Levels
 from stagewise.cli.options import FileOptions
 from stagewise.cli.serving import ServedModel
@@ -15,6 +19,8 @@ from stagewise.cli.tables.columns import Kind, Request, find_columns, has_column
 from stagewise.cli.terminal import listed, note
 from stagewise.data import as_numbers, as_weights, group_codes
 from stagewise.wording import counted
+
+_ROW = re.compile(r", (but|the first in) row (\d+)")
 
 
 class LabelledRows(NamedTuple):
@@ -35,17 +41,30 @@ def with_events(times: NDArray[Any], events: pa.ChunkedArray, name: str) -> NDAr
     return np.column_stack([times, flags])
 
 
-def drop_unlabelled(table: pa.Table, labels: pa.ChunkedArray, target: str) -> pa.Table:
-    """Leave out, and say so, the rows whose target is missing."""
-    gaps = pc.is_null(labels, nan_is_null=True)
-    count = pc.sum(gaps, min_count=0).as_py()
+def drop_unlabelled(
+    table: pa.Table, labels: pa.ChunkedArray, target: str
+) -> tuple[pa.Table, NDArray[np.intp]]:
+    """The rows that have a target, and their places in the file. A note counts the others."""
+    has_target = pc.invert(pc.is_null(labels, nan_is_null=True))
+    places = np.flatnonzero(has_target)
+    count = len(table) - len(places)
     if count == len(table):
         cause = f"has no value in column {target!r}" if count else "has no rows of data"
         raise ValueError(f"The file {cause}.")
     if count:
         note(f"Left out {counted(count, 'row')} with no value for {target!r}.")
-        return table.filter(pc.invert(gaps))
-    return table
+        table = table.filter(has_target)
+    return table, places
+
+
+@contextmanager
+def counting_in_file(places: NDArray[np.intp]) -> Iterator[None]:
+    """The library counts the rows that it is given from 0. Count the file's, as its reader does."""
+    try:
+        yield
+    except ValueError as error:
+        error.args = (_ROW.sub(lambda m: f", {m[1]} data row {places[int(m[2])] + 1}", str(error)),)
+        raise
 
 
 def read_labelled(
@@ -92,20 +111,22 @@ def read_labelled(
                 pa.table([*inputs.columns, *extras], [*inputs.column_names, *[""] * len(extras)])
             )
     table = pa.concat_tables(batches)
-    table = drop_unlabelled(table, table.column(width), target)
+    table, places = drop_unlabelled(table, table.column(width), target)
     labels, *rest = table.columns[width:]
     found, n_rows = dict(zip(names, rest, strict=True)), len(table)
 
-    if levels:
-        truth = _class_codes(labels, levels, target)
-    else:
-        truth = as_numbers(labels, f"Column {target!r}", n_rows)
-    return LabelledRows(
-        table.select(range(width)),
-        with_events(truth, found["event"], names["event"]) if event else truth,
-        as_weights(found["weight"], f"Column {names['weight']!r}", n_rows) if weight else None,
-        group_codes(found["group"], f"Column {names['group']!r}", n_rows) if group else None,
-    )
+    with counting_in_file(places):
+        if levels:
+            truth = _class_codes(labels, levels, target)
+        else:
+            read = losses.LambdaMART().read_targets if group else as_numbers
+            truth = read(labels, f"Column {target!r}", n_rows)
+        return LabelledRows(
+            table.select(range(width)),
+            with_events(truth, found["event"], names["event"]) if event else truth,
+            as_weights(found["weight"], f"Column {names['weight']!r}", n_rows) if weight else None,
+            group_codes(found["group"], f"Column {names['group']!r}", n_rows) if group else None,
+        )
 
 
 def _class_codes(labels: pa.ChunkedArray, levels: Levels, target: str) -> NDArray[Any]:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 import stagewise
-from stagewise.automatic.rounds import MOST_ROUNDS
+from stagewise.automatic import MOST_ROUNDS
 from stagewise.boosting.holdout import hold_out
+from stagewise.cli.labelled import counting_in_file
 from stagewise.cli.scoring import show_order_scores, show_scores
 from stagewise.cli.settings import ModelSettings, Task
 from stagewise.cli.terminal import note, say, say_lines, show_table
@@ -19,6 +20,7 @@ from stagewise.report.forecast import Forecast
 from stagewise.wording import counted
 
 _STOPPING = {"metric", "patience"}
+_EFFORT = {"effort", "time_limit"}
 _STOPPING_SHARE = 0.15
 _FEW_TO_SCORE_ON = 50
 
@@ -32,9 +34,12 @@ def train(
         parameters["categorical"] = data.categorical
     if data.classes is None and "class_weight" in parameters:
         raise ValueError(f"--class-weight is for classification, but the task is {data.task}.")
-    if data.times is not None and {"effort", "time_limit"} & set(parameters):
-        raise ValueError("--time fits a plain model, which takes no --effort or --time-limit.")
     _check_truth(data, parameters.get("loss"))
+    if _is_automatic(parameters) and _needs_rounds(data, parameters):
+        note(
+            "--time fits a plain model, which stops early on the latest rows. --effort balanced "
+            "tries automatic mode, which stops on random rows; compare their scores."
+        )
     kept = all_rows = np.arange(len(data.truth))
     held = all_rows[:0]
     if delta is not None:
@@ -79,7 +84,8 @@ def _check_truth(data: TrainingData, loss: Any) -> None:
     """Before any split, so that a complaint is of the file's column and rows."""
     subject, truth, queries = f"Column {data.record.target!r}", data.truth, data.groups
     if data.classes is None:
-        resolve(loss, data.task.value).read_targets(truth, subject, len(truth))
+        with counting_in_file(data.places):
+            resolve(loss, data.task.value).read_targets(truth, subject, len(truth))
     if data.task is Task.RANKING and queries is not None:
         one_grade = np.empty(queries.max() + 1)
         one_grade[queries] = truth
@@ -125,8 +131,12 @@ def _is_automatic(parameters: dict[str, Any]) -> bool:
     return bool(parameters.get("n_estimators", "auto") == "auto")
 
 
-def _stops_early(parameters: dict[str, Any]) -> bool:
-    return _is_automatic(parameters) or not _STOPPING.isdisjoint(parameters)
+def _needs_rounds(data: TrainingData, parameters: dict[str, Any]) -> bool:
+    """Whether the command must choose the number of rounds."""
+    if not _is_automatic(parameters):
+        return not _STOPPING.isdisjoint(parameters)
+    # The automatic mode stops and refits by itself, but its split knows nothing of time.
+    return data.times is not None and _EFFORT.isdisjoint(parameters)
 
 
 def _has_weight(data: TrainingData, rows: Array) -> bool:
@@ -135,8 +145,7 @@ def _has_weight(data: TrainingData, rows: Array) -> bool:
 
 def _fit(data: TrainingData, rows: Array, parameters: dict[str, Any]) -> Any:
     """A model of all these rows. The scored model and the saved one are both made this way."""
-    # The automatic mode stops and refits by itself, but its split knows nothing of time.
-    if _stops_early(parameters) and (data.times is not None or not _is_automatic(parameters)):
+    if _needs_rounds(data, parameters):
         parameters = _settle_rounds(data, rows, parameters)
     return _fit_once(data, rows, parameters)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from stagewise.cli.labelled import drop_unlabelled, with_events
+from stagewise.cli.labelled import counting_in_file, drop_unlabelled, with_events
 from stagewise.cli.options import FileOptions
 from stagewise.cli.record import TrainingRecord
 from stagewise.cli.settings import ColumnRoles, Task
@@ -35,6 +35,8 @@ _TARGET_KINDS = {
 class TrainingData:
     inputs: Any
     """An Arrow table, or a folder's table that has not been read."""
+    places: Array
+    """Each row's place in the file, where some may have had no target."""
     task: Task
     truth: Array
     """The target's values, times beside events, or each row's position in ``classes``."""
@@ -91,47 +93,42 @@ def read_training_data(
             kinds = {name: kinds[name] for name in (target, weight, group, time, event) if name}
         table = _read(source, kinds, numeric)
 
-    labels = table[target]
-    table = drop_unlabelled(table, labels, target)
+    table, places = drop_unlabelled(table, table[target], target)
     n_rows = len(table)
     say(f"Read {counted(n_rows, 'row')} and {counted(len(source.names), 'column')} from {path}.")
     if not source.has_header:
         say(f"The file has no header, so they are named column1 to {source.names[-1]}.")
     task = roles.task or (Task.CLASSIFICATION if target in categorical else None)
-    task, classes, truth = _read_target(table[target], target, task)
-    return TrainingData(
-        folder.table(inputs, numeric).take(_labelled_rows(labels))
-        if folder
-        else table.select(inputs),
-        task,
-        with_events(truth, table[event], event) if event else truth,
-        classes,
-        as_weights(table[weight], f"Column {weight!r}", n_rows) if weight else None,
-        group_codes(table[group], f"Column {group!r}", n_rows) if group else None,
-        _time_ranks(table[time], time) if time else None,
-        [name for name in categorical if name not in unused],
-        unused,
-        TrainingRecord(
-            target,
-            weight,
-            source.names,
-            source.has_header,
-            source.conventions,
-            group=group,
-            event=event,
-        ),
-        on_cluster,
-    )
+    with counting_in_file(places):
+        task, classes, truth = _read_target(table[target], target, task)
+        return TrainingData(
+            folder.table(inputs, numeric).take(places) if folder else table.select(inputs),
+            places,
+            task,
+            with_events(truth, table[event], event) if event else truth,
+            classes,
+            as_weights(table[weight], f"Column {weight!r}", n_rows) if weight else None,
+            group_codes(table[group], f"Column {group!r}", n_rows) if group else None,
+            _time_ranks(table[time], time) if time else None,
+            [name for name in categorical if name not in unused],
+            unused,
+            TrainingRecord(
+                target,
+                weight,
+                source.names,
+                source.has_header,
+                source.conventions,
+                group=group,
+                event=event,
+            ),
+            on_cluster,
+        )
 
 
 def _open_folder(path: Path) -> Any:
     from stagewise.cli.tables.folder import FolderSource
 
     return FolderSource(path)
-
-
-def _labelled_rows(labels: pa.ChunkedArray) -> Array:
-    return np.flatnonzero(pc.invert(pc.is_null(labels, nan_is_null=True)))
 
 
 def _refuse_nested(table: pa.Table) -> None:
