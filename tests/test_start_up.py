@@ -21,10 +21,10 @@ def imports_when_warm(python, script):
 
 
 def test_fitting_and_predicting_import_only_what_they_use(python):
-    assert not imports_when_warm(python, FIT) & HEAVY
-    unused = {"trees.gains", "boosting.adaboost.votes", "explanation", "training"}
-    unused = {f"stagewise.{name}" for name in unused}
-    assert not imports_when_warm(python, PREDICT) & (HEAVY | unused)
+    unused = "automatic.plan", "boosting.adaboost.votes", "explanation", "theory.trace"
+    for script, more in (FIT, ["trees.few_rows"]), (PREDICT, ["trees.gains", "training"]):
+        own = {f"stagewise.{name}" for name in [*unused, *more]}
+        assert not imports_when_warm(python, script) & (HEAVY | own)
 
 
 def test_importing_kernels_needs_no_part_of_the_compiler(python):

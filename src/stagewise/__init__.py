@@ -1,7 +1,8 @@
 """Boosting: many weak learners combined into a strong one."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from stagewise.lazy import on_first_use
 
 if TYPE_CHECKING:
     from stagewise.boosting.stopping import Progress
@@ -29,20 +30,14 @@ __all__ = [
 ]
 
 # Imported on first use, so that only the estimators wait for scikit-learn.
-_HOMES = {
+_HOMES = dict.fromkeys(__all__, "estimators") | {
     "Progress": "boosting.stopping",
     "load": "model",
     "read_table": "cli.read_table",
     "train": "training.tasks",
+    **{module: module for module in ("losses", "plots", "theory")},
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name in __all__:
-        return getattr(importlib.import_module(f"stagewise.{_HOMES.get(name, 'estimators')}"), name)
-    if name in ("losses", "plots", "theory"):
-        return importlib.import_module(f"stagewise.{name}")
-    raise AttributeError(f"module 'stagewise' has no attribute {name!r}")
+__getattr__ = on_first_use(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -1,9 +1,7 @@
 """What each level of effort buys."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
-
-EffortName = Literal["fast", "balanced", "best"]
+from typing import Any
 
 
 @dataclass(frozen=True)

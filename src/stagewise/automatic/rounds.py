@@ -10,7 +10,6 @@ from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import Descent, fit
 from stagewise.boosting.recipe import Callback, Fit, Recipe
 
-MOST_ROUNDS = 5000
 _ROUNDS_WITHOUT_SPLIT = 100
 TOLERANCE = 1e-4  # On separable classes the loss would fall for ever.
 _MANY_ROWS = 100_000

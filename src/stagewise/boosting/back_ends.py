@@ -14,7 +14,6 @@ from stagewise.boosting.recipe import Fit, Recipe
 from stagewise.boosting.shard import Floats, Shard, Target
 from stagewise.boosting.steps.least_squares import LeastSquares
 from stagewise.boosting.tree_shard import TreeShard
-from stagewise.boosting.wide_shard import WideShard
 from stagewise.data import Features, Schema
 from stagewise.losses import Objective
 from stagewise.native.team import Team
@@ -72,6 +71,8 @@ def shard_for_loss(
     recipe = replace(recipe, trees=replace(recipe.trees, leaf_share=leaf_share))
     lesson = Lesson(objective, objective.share, stiffnesses=objective.loss.stiffnesses)
     if recipe.wide_leaves:
+        from stagewise.boosting.wide_shard import WideShard  # A plain fit does without.
+
         leaves = recipe.wide_leaves.model(objective, features, recipe.trees, team)
         trees = shard_for(recipe, schema, features, lesson._replace(target=leaves.target), team)
         assert isinstance(trees, TreeShard)

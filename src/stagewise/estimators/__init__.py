@@ -1,9 +1,14 @@
 """The scikit-learn estimators."""
 
-from stagewise.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
-from stagewise.estimators.classifier import BoostClassifier
-from stagewise.estimators.ranker import BoostRanker
-from stagewise.estimators.regressor import BoostRegressor
+from typing import TYPE_CHECKING
+
+from stagewise.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from stagewise.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
+    from stagewise.estimators.classifier import BoostClassifier
+    from stagewise.estimators.ranker import BoostRanker
+    from stagewise.estimators.regressor import BoostRegressor
 
 __all__ = [
     "AdaBoostClassifier",
@@ -12,3 +17,16 @@ __all__ = [
     "BoostRanker",
     "BoostRegressor",
 ]
+
+_HOMES = {
+    "AdaBoostClassifier": "adaboost",
+    "AdaBoostRegressor": "adaboost",
+    "BoostClassifier": "classifier",
+    "BoostRanker": "ranker",
+    "BoostRegressor": "regressor",
+}
+__getattr__ = on_first_use(__name__, _HOMES)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -4,7 +4,6 @@ import math
 from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
@@ -52,6 +51,8 @@ def conformal_rank(n_rows: int, coverage: float, delta: float | None = None) -> 
     if not 0 < checks.finite_number("coverage", coverage) < 1:
         raise ValueError(f"coverage must lie strictly between 0 and 1, got {coverage}")
     if delta is None:
+        from fractions import Fraction
+
         # The decimal that the user wrote: the float 0.07 times 100 is above 7.
         return math.ceil((n_rows + 1) * Fraction(str(coverage)))
     from scipy.special import bdtrc

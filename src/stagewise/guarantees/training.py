@@ -11,7 +11,7 @@ from stagewise.boosting.foreign import Committee
 from stagewise.boosting.recipe import Fit, Recipe
 from stagewise.data import Schema
 from stagewise.guarantees.evidence import Evidence
-from stagewise.theory import Certificate, margins_from_scores, stump_certificate, tree_certificate
+from stagewise.theory import Certificate
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
 
@@ -107,6 +107,8 @@ def certify_training(
             either side that missing values can take. The constant rule is added here.
         stumps: Whether to count the trees as a vote of stumps, with the classical bound beside.
     """
+    from stagewise.theory import margins_from_scores, stump_certificate
+
     ensemble = state.ensemble
     if not isinstance(ensemble, Ensemble) or len(ensemble.base) != 1:
         raise ValueError("the training-set bound counts only built-in trees for two classes")
@@ -131,6 +133,8 @@ def certify_training(
 def _tree_certificate(
     margins: NDArray[np.float64], ensemble: Ensemble, n_splits: int
 ) -> Certificate:
+    from stagewise.theory import tree_certificate
+
     values = ensemble.base.copy()
     if len(ensemble.trees):
         values = ensemble.contributions[:, 0].copy()

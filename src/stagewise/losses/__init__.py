@@ -1,8 +1,8 @@
 """Losses: value, derivatives and link. They know nothing of trees."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from stagewise.lazy import on_first_use
 from stagewise.losses.names import NAMES as NAMES
 from stagewise.losses.names import PATHS
 
@@ -28,11 +28,7 @@ _HOMES = {name: module for module, name in (path.split(".") for path in _PUBLIC)
 if not TYPE_CHECKING:  # Type checkers cannot read a computed list.
     __all__ = sorted(["NAMES", *_HOMES])
 
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = on_first_use(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -7,13 +7,14 @@ from stagewise.model.base import Model
 from stagewise.model.classifier import Classifier
 from stagewise.model.regressor import Ranker, Regressor
 from stagewise.model.state import State
-from stagewise.model.storage import read_model
 
 __all__ = ["Classifier", "Ranker", "Regressor", "load", "model_of"]
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The classifier, regressor or ranker that `save` wrote. A bad file raises ValueError."""
+    from stagewise.model.storage import read_model
+
     return model_of(read_model(path))
 
 

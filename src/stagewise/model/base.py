@@ -22,7 +22,6 @@ from stagewise.data.table import ArrayTable
 from stagewise.losses.links import apply_link
 from stagewise.model.inspection import Tree, importances, nodes_frame
 from stagewise.model.state import State
-from stagewise.model.storage import write_model
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
 
@@ -127,6 +126,8 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that holds all that prediction needs; `stagewise.load` opens it."""
+        from stagewise.model.storage import write_model
+
         write_model(self._fitted, path)
 
     def _encode(self, X: Any) -> tuple[Features, int]:

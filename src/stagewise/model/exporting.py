@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.boosting.foreign import Committee
-from stagewise.data.derived.schema import DerivedSchema
 from stagewise.files import atomic_write
 from stagewise.model.base import Model
 
@@ -53,6 +52,7 @@ class Exporting(Model):
         return None
 
     def _graph_scores(self, missing_text: str) -> "Value":
+        from stagewise.data.derived.schema import DerivedSchema
         from stagewise.export.columns import own_features
         from stagewise.export.derived import with_derived
         from stagewise.export.graph import Graph

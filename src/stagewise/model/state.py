@@ -12,18 +12,16 @@ from stagewise.boosting.foreign import Committee
 from stagewise.boosting.preparation import predictor_for
 from stagewise.boosting.recipe import Fit
 from stagewise.data import Schema
-from stagewise.data.derived.few import Derivation
-from stagewise.data.derived.schema import DerivedSchema
 from stagewise.guarantees import Evidence
 from stagewise.losses.links import LINKS, Link, Shares
-from stagewise.model.records import RecordScorer
 from stagewise.sharing.caching import cached_property
 from stagewise.trees.ensemble import Ensemble
-from stagewise.trees.few_rows import FewRows
 from stagewise.trees.predictor import Predictor
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Imported where they are used, since a fit does without them.
     from stagewise.explanation import Explainer
+    from stagewise.model.records import RecordScorer
+    from stagewise.trees.few_rows import FewRows
 
 
 class AdaBoostRun(NamedTuple):
@@ -56,8 +54,12 @@ class State:
         return predictor_for(self.ensemble)
 
     @cached_property
-    def few_rows(self) -> FewRows | None:
+    def few_rows(self) -> "FewRows | None":
         """The short cut for small numeric arrays, if the model has one."""
+        from stagewise.data.derived.few import Derivation
+        from stagewise.data.derived.schema import DerivedSchema
+        from stagewise.trees.few_rows import FewRows
+
         own = self.schema.own if isinstance(self.schema, DerivedSchema) else self.schema
         if not (self._summing and own.is_plain) or self.has_offset:
             return None
@@ -65,8 +67,10 @@ class State:
         return FewRows(self._summing, derivation, self._shares)
 
     @cached_property
-    def records(self) -> RecordScorer | None:
+    def records(self) -> "RecordScorer | None":
         """The short cut for records, if the model has one."""
+        from stagewise.model.records import RecordScorer
+
         names = self.column_names
         if not self._summing or len(set(names)) < len(names):
             return None

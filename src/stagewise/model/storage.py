@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from stagewise.boosting.adaboost import FIGURES
+from stagewise.boosting.adaboost import FIGURES, Variant
 from stagewise.data import labels_from_state, labels_to_state
 from stagewise.data.derived.schema import schema_from_state
 from stagewise.data.state import require, saved_list
@@ -118,7 +118,6 @@ def _validate(state: State) -> None:
     require(isinstance(state.has_offset, bool), "has_offset")
     if run:
         from stagewise.boosting.adaboost.r2 import LOSSES as R2_LOSSES
-        from stagewise.boosting.adaboost.votes import Variant
 
         require(run.variant in (get_args(Variant) if has_classes else R2_LOSSES), "variant")
         require(has_classes or (len(base), state.link) == (1, "identity"), "link")

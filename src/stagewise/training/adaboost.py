@@ -7,14 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stagewise.boosting.adaboost import Variant
 from stagewise.boosting.adaboost.fitting import fit_classes, fit_numbers
 from stagewise.boosting.adaboost.r2 import LOSSES
-from stagewise.boosting.adaboost.votes import (
-    CONFIDENCE_RATED,
-    NO_BETTER_THAN_CHANCE,
-    Variant,
-    Voting,
-)
+from stagewise.boosting.adaboost.votes import CONFIDENCE_RATED, NO_BETTER_THAN_CHANCE, Voting
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.progress_bar import ProgressBar
 from stagewise.boosting.recipe import Callback, Fit, Recipe

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stagewise.automatic import MOST_ROUNDS, EffortName
 from stagewise.automatic.clock import Clock
-from stagewise.automatic.effort import EFFORTS, EffortName
-from stagewise.automatic.plan import Freedom
-from stagewise.automatic.rounds import MOST_ROUNDS
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import Descent, fit
 from stagewise.boosting.foreign import Committee
@@ -29,6 +27,9 @@ from stagewise.training.parameters import given, tree_settings
 from stagewise.training.watching import resolve_metric
 from stagewise.trees.settings import Growth
 from stagewise.warning import warn
+
+if TYPE_CHECKING:
+    from stagewise.automatic.plan import Freedom
 
 Classes = NDArray[Any] | None
 
@@ -225,7 +226,10 @@ def _recipe(chosen: dict[str, Any], is_automatic: bool) -> Recipe:
     )
 
 
-def _freedom(chosen: dict[str, Any], recipe: Recipe, clock: Clock) -> Freedom:
+def _freedom(chosen: dict[str, Any], recipe: Recipe, clock: Clock) -> "Freedom":
+    from stagewise.automatic.effort import EFFORTS
+    from stagewise.automatic.plan import Freedom
+
     def recipe_of(settings: dict[str, Any]) -> Recipe:
         # The seed is drawn once, as it may come from a generator.
         made = _recipe(settings | {"random_state": recipe.trees.seed}, True)

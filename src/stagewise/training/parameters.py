@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 import numpy as np
 
-from stagewise.automatic.effort import EffortName
+from stagewise.automatic import EffortName
 from stagewise.binning.bins import MAX_BINS
-from stagewise.boosting.adaboost.votes import Variant
+from stagewise.boosting.adaboost import Variant
 from stagewise.boosting.steps import STEP_NAMES
 from stagewise.trees.gains import CRITERIA
 from stagewise.trees.settings import MOST_LEAVES, Growth, TreeSettings

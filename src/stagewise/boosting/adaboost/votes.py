@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stagewise.boosting.adaboost import Variant
 from stagewise.boosting.adaboost.weights import RowWeights, WeightedTarget
 from stagewise.boosting.foreign import Member
 from stagewise.boosting.shard import Floats, Rule, Shard
 from stagewise.theory.trace import PERFECT_RULE_ALPHA
 
-Variant = Literal["discrete", "m1", "real", "gentle", "max_margin"]
 CONFIDENCE_RATED = "real", "gentle"
 PERFECT = "a weak rule made no error"
 NO_BETTER_THAN_CHANCE = "the best weak rule was no better than chance"
