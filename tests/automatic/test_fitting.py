@@ -275,3 +275,17 @@ def test_warm_start_refuses_to_continue_a_blend():
     model = BoostRegressor(effort="fast").fit(X, Y)
     with pytest.raises(ValueError, match="warm_start cannot continue"):
         model.set_params(effort=None, warm_start=True, n_estimators=999).fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"step": "line_search"}, {"estimator": DecisionTreeRegressor(max_depth=4)}]
+)
+def test_a_target_column_in_large_units_does_not_stop_the_others(settings):
+    X, y = make_friedman1(1500, noise=1, random_state=0)
+    noise = np.random.default_rng(0).normal(size=len(y))
+    targets = np.column_stack([1e4 * noise, y, np.full(len(y), 0.1)])
+    model = BoostRegressor(effort="fast", **settings).fit(X[:1000], targets[:1000])
+    errors = np.mean((model.predict(X[1000:]) - targets[1000:]) ** 2, axis=0)
+    assert errors[0] < 1.2e8
+    assert errors[1] < 0.2 * y.var()
+    assert errors[2] < 1e-20

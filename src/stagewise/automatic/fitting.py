@@ -10,6 +10,7 @@ import numpy as np
 from stagewise.automatic.blending import blend
 from stagewise.automatic.choices import describe
 from stagewise.automatic.clock import Clock, sparse_width
+from stagewise.automatic.copies import merge_copies
 from stagewise.automatic.features import Views
 from stagewise.automatic.plan import Freedom, Plan
 from stagewise.automatic.replay import Source, replay
@@ -52,6 +53,8 @@ def fit_automatically(
 ) -> Fit:
     """`callbacks` follow the first run that stops early; `display` follows every run."""
     recipe, given_rows = freedom.plain_recipe(), rows
+    if not (recipe.trees.l1 or recipe.trees.min_gain):  # These are in the given loss's units.
+        descent = replace(descent, loss=descent.loss.balanced())
     if not rows.table.is_at_hand:
         n_rows, rate = rows.share.count(rows.table.n_rows), freedom.effort.plain_rate
         recipe = freedom.recipe_of(settings_for(n_rows, rate, freedom.given))
@@ -67,6 +70,8 @@ def fit_automatically(
                 patience = freedom.effort.patience
                 watch = replace(watch, patience=patience, patience_share=patience / _LONG_RUN)
             blender = _Blender(freedom, plan, replace(descent, watch=watch), loss, base, rows)
+            if (merged := merge_copies(blender.schema, given_rows)) is not given_rows:
+                return fit_automatically(freedom, descent, merged, validation, callbacks, display)
             return _noting(blender.fit(splits, validation, callbacks, display), rows, given_rows)
     if "time_limit" in freedom.given:
         callbacks = [*callbacks, freedom.clock.alarm(0.0 if validation else 1.5)]
@@ -110,6 +115,7 @@ class _Blender:
         objective = partial(objective_for, loss, base, rows, Team())
         guide = guide_for(rows, self._recipe.trees.seed, lambda: residuals_of(objective()))
         self._views = Views(self._recipe, rows, guide)
+        self.schema = self._views.schema
 
     def fit(
         self, splits: list[Split], validation: Any, callbacks: Sequence[Callback], display: Callback

@@ -79,6 +79,10 @@ class Loss:
         loss, base = self._fitted(sample)
         return loss._with(stiffnesses=tuple(loss._stiffnesses(sample, base).tolist())), base
 
+    def balanced(self) -> "Loss":
+        """The loss with the same best scores, in which no target column's unit matters."""
+        return self
+
     def parameters(self, output: int) -> tuple[float, ...]:
         """The numbers that the formula reads."""
         return ()

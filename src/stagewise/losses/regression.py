@@ -18,8 +18,8 @@ from stagewise.sharing.selection import weighted_quantiles
 
 @inlined
 def _squared(target: float, score: float, _: float, parameters: Floats) -> Results:
-    excess = score - target
-    return 0.5 * excess * excess, excess, 1.0
+    excess, weight = score - target, parameters[0]
+    return 0.5 * excess * (weight * excess), weight * excess, weight
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Squared(Loss):
 
     of_residual = is_flat = True
     evaluate = row_by_row.using(formula=_squared)
+    _is_balanced = False
 
     def read_targets(self, y: Any, name: str, n_rows: int) -> Floats:
         return read_columns(y, name, n_rows)
@@ -35,11 +36,23 @@ class Squared(Loss):
     def n_outputs(self, targets: NDArray[Any]) -> int:
         return 1 if targets.ndim == 1 else int(targets.shape[1])
 
+    def balanced(self) -> Self:
+        return self._with(_is_balanced=True)
+
+    def parameters(self, output: int) -> tuple[float, ...]:
+        return (self._stand_in(output),)
+
     def _constant(self, sample: Sample) -> Floats:
         return np.array([sample.mean(sample.residuals(k)) for k in range(sample.n_outputs)])
 
     def _stiffnesses(self, sample: Sample, base: Floats) -> Floats:
-        return np.ones(len(base))
+        """These are the columns' weights too. Balanced, each starts with the same loss."""
+        if not self._is_balanced or len(base) == 1:
+            return np.ones(len(base))
+        errors = np.array([sample.mean((sample.residuals(k) - b) ** 2) for k, b in enumerate(base)])
+        # What only rounding makes vary must not count as much as a real column.
+        varies = errors > np.maximum((1e-12 * base) ** 2, 1e-100 * errors.max())
+        return np.divide(errors.mean(), errors, out=np.ones(len(base)), where=varies)
 
 
 @inlined
