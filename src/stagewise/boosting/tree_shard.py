@@ -21,6 +21,7 @@ from stagewise.trees.learner import Shape, TreeLearner
 from stagewise.trees.leaves import Adding, Routing, add_leaf_values, route_rows
 from stagewise.trees.partition import Partition
 from stagewise.trees.settings import TreeSettings
+from stagewise.trees.workspace import Ground
 
 OVERFLOW = (
     "the scores or the loss's derivatives overflowed or are not finite; check the size of the "
@@ -71,16 +72,10 @@ class TreeShard:
         derivatives = Derivatives(
             target.gradients, target.curvatures, width, classes, current, *scales
         )
-        self.learner = TreeLearner(
-            settings,
-            constraints,
-            self._fields,
-            self.partition,
-            derivatives,
-            stiffnesses,
-            team,
-            share,
+        ground = Ground(
+            settings, constraints, self._fields, self.partition, derivatives, team, share
         )
+        self.learner = TreeLearner(ground, stiffnesses)
 
     def fit(self, number: int, output: int) -> Rule:
         if not self._has_peers:  # Waiting for other processes would look like a lack of cores.

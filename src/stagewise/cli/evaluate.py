@@ -46,9 +46,9 @@ def evaluate(
     served = ServedModel(model)
     if quantiles is not None and (served.record.baseline or served.classes is not None):
         raise ValueError("--quantiles is only for a quantile model that was saved from Python.")
-    loss, record = served.model._fitted.loss, served.record
-    group = _needed("--group", group, record.group, "a ranker", loss == "LambdaMART")
-    event = _needed("--event", event, record.event, "a Cox model", loss == "Cox")
+    state, record = served.model._fitted, served.record
+    group = _needed("--group", group, record.group, "a ranker", state.is_ranking)
+    event = _needed("--event", event, record.event, "a Cox model", state.is_survival)
     if (group or event) and (weight or quantiles):
         raise ValueError("The score of an order takes no --weight or --quantiles.")
     forecast = Forecast.of(served.model, quantile_levels(quantiles) or served.quantiles)

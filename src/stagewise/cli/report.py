@@ -42,9 +42,9 @@ def report(
     served = NumberingModel(model)
     state = served.model._fitted
     is_one_column = state.classes is not None or state.link in ("sorted", "mean_and_scale")
-    if state.loss == "LambdaMART":
+    if state.is_ranking:
         raise ValueError("A ranker has no report; evaluate scores it within its queries.")
-    if state.loss == "Cox" or (len(state.ensemble.base) > 1 and not is_one_column):
+    if state.is_survival or (len(state.ensemble.base) > 1 and not is_one_column):
         raise ValueError(
             "The model's target has several columns; call its report method in Python."
         )

@@ -23,6 +23,6 @@ def model_of(state: State) -> Model:
         from stagewise.model.adaboost import MedianRegressor, VoteClassifier
 
         return (MedianRegressor if state.classes is None else VoteClassifier).holding(state)
-    if state.loss == "LambdaMART":
+    if state.is_ranking:
         return Ranker.holding(state)
     return (Regressor if state.classes is None else Classifier).holding(state)

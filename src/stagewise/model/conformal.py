@@ -37,7 +37,7 @@ class _Conformal(Judged):
 class ConformalIntervals(_Conformal):
     def calibrate(self, X: Any, y: Any, *, offset: ArrayLike | None = None) -> Self:
         """Prepare `predict_interval` on rows that the model has never seen; returns the model."""
-        if self._fitted.loss == "Cox":
+        if self._fitted.is_survival:
             raise ValueError(
                 "a Cox model predicts relative risks, not times, so it has no intervals"
             )

@@ -53,7 +53,7 @@ class Regressor(_Numeric, ConformalIntervals):
         self._require_offset(offset)
         scores, y, sample_weight = self._scored(X, offset, y, sample_weight)
         predicted, state = self._link(scores), self._fitted
-        if state.loss == "Cox":
+        if state.is_survival:
             if sample_weight is not None:
                 raise ValueError("the concordance of a Cox model takes no sample_weight")
             time, event = losses.Cox().read_targets(y, "y", len(predicted)).T

@@ -49,6 +49,14 @@ class State:
     has_offset: bool = False  # Whether the fit was given one.
     choices: dict[str, Any] | None = None  # What automatic mode chose.
 
+    @property
+    def is_survival(self) -> bool:
+        return self.loss == "Cox"
+
+    @property
+    def is_ranking(self) -> bool:
+        return self.loss == "LambdaMART"
+
     @cached_property
     def predictor(self) -> Predictor | Committee:
         return predictor_for(self.ensemble)

@@ -45,7 +45,7 @@ class CalibrationDisplay(Display):
     ) -> Self:
         """`output` is a class's label, or the position of one of several targets."""
         state = model._fitted
-        if state.loss in ("Cox", "LambdaMART"):
+        if state.is_survival or state.is_ranking:
             raise ValueError(f"a {state.loss} model only orders rows, so it has no calibration")
         values = predictions(model, X, offset)
         n_rows, width = values.shape

@@ -126,7 +126,7 @@ def score_name(model: Any, output: int) -> str:
         return f"score for {name}"
     if is_classifier(model):
         return f"{_SCORES.get(state.link, 'score')} of {name}"
-    if state.loss == "Cox":
+    if state.is_survival:
         return "logarithm of the relative risk"
-    is_prediction = state.link == "identity" and state.loss != "LambdaMART"
+    is_prediction = state.link == "identity" and not state.is_ranking
     return "prediction" if is_prediction else _SCORES.get(state.link, "score")

@@ -114,14 +114,14 @@ class Case:
 
 
 def _task(state: Any) -> Task:
-    if state.loss == "LambdaMART":
+    if state.is_ranking:
         raise ValueError(
             "a ranker has no report, because its scores mean something only within a query; "
             "use score(X, y, groups) and stagewise.plots"
         )
     if state.classes is not None:
         return Task.CLASSES
-    if state.loss == "Cox":
+    if state.is_survival:
         return Task.SURVIVAL
     if state.link == "sorted" and len(state.quantiles) != len(state.ensemble.base):
         raise ValueError("a report needs the levels of the quantiles; fit with losses.Quantile")

@@ -25,6 +25,7 @@ LEAF = np.dtype(
 )
 N_WAITING, N_FREE, N_REQUESTS, KEY, IS_CUT_OFF = range(5)  # Cells of `Frontier.state`.
 POOL_HISTOGRAMS, POOL_COUNTS = 0, 1
+DEEPEST_FIRST, BY_GAIN, SHALLOWEST_FIRST = -1, 0, 1  # Values of `Frontier.depth_order`.
 PARTS_PER_THREAD = 2
 _SMALLEST_PART = 512  # Rows. Each part costs a pass over the whole panel's bins.
 _SMALLEST_SHARED_SPLIT = 1024  # Rows worth waking the team for.
@@ -49,7 +50,7 @@ class Frontier(Bundle):
     waiting: NDArray[np.int64]  # A binary heap of leaves.
     free_slots: NDArray[np.int64]
     state: NDArray[np.int64]
-    depth_order: int  # 1 for the shallowest leaf first, -1 for the deepest, 0 for gain alone.
+    depth_order: int
     symmetric: int
     most_at_once: int
     max_depth: int

@@ -9,17 +9,13 @@ from numpy.typing import NDArray
 
 from stagewise.binning.fields import PASS_LANES, Fields
 from stagewise.native.bundle import aligned_zeros
-from stagewise.native.team import Team
-from stagewise.sharing import ALONE, Share
-from stagewise.trees.constraints import Constraints
-from stagewise.trees.fixed_point import Derivatives
 from stagewise.trees.gains import RULES
 from stagewise.trees.leaves import LEAF_SUMS, Totalling, Valuing, total_leaves, value_leaves
 from stagewise.trees.monotone import Clipping, clip_leaves
-from stagewise.trees.partition import SPLIT, Partition
+from stagewise.trees.partition import SPLIT
 from stagewise.trees.settings import TreeSettings
 from stagewise.trees.units import Choosing, choose_units
-from stagewise.trees.workspace import prepare_growth
+from stagewise.trees.workspace import Ground, prepare_growth
 
 Magnitude = tuple[float, float]  # Of derivatives: their absolute sum, and a typical size.
 
@@ -59,17 +55,8 @@ class Shape:
 class TreeLearner:
     """Holds the working memory for growing many trees on the same rows."""
 
-    def __init__(
-        self,
-        settings: TreeSettings,
-        constraints: Constraints,
-        fields: Fields,
-        partition: Partition,
-        derivatives: Derivatives,
-        stiffnesses: Sequence[float],
-        team: Team,
-        share: Share = ALONE,
-    ) -> None:
+    def __init__(self, ground: Ground, stiffnesses: Sequence[float]) -> None:
+        settings, constraints, fields, partition, derivatives, team, share = ground
         self._share, rules = share, np.zeros(1, RULES)
         directions = constraints.directions[fields.table["feature"]]
         self._clipping = Clipping.of(partition.splits, directions) if directions.any() else None
@@ -104,8 +91,7 @@ class TreeLearner:
         )
         self._choose_units = choose_units.bind(choosing)
         self._magnitudes, self._bits = choosing.magnitudes.data, choosing.bits.data
-        parts = settings, constraints, fields, partition, derivatives, rules, team, share
-        self._prepare = partial(prepare_growth, *parts)
+        self._prepare = partial(prepare_growth, ground, rules)
         self._growers: dict[int, Callable[[int], None]] = {}
 
     def fit(
