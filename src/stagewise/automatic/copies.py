@@ -30,8 +30,8 @@ def merge_copies(schema: Schema, rows: Dataset) -> Dataset:
     by_class = np.split(counts, np.flatnonzero(np.diff(classes[firsts])) + 1)
     largest = max(by_class, key=len)
     if largest.mean() < _UNCOPIED and any(map(_are_copies, by_class)):
-        kept = np.sort(firsts)
-        return rows.take(kept).weighted(np.bincount(owners, rows.weights)[owners[kept]])
+        kept, weights = np.sort(firsts), np.bincount(owners, rows.weights).astype(np.float64)
+        return rows.take(kept).weighted(weights[owners[kept]])
     if _are_copies(counts) and len(counts) >= _FEWEST_ROWS and schema.n_columns >= _FEWEST_COLUMNS:
         # Rows that are alike by chance would often differ in their targets.
         n_unlike = _n_distinct(row_hashes(schema, rows.table, np.zeros(len(keys))))

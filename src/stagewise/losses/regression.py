@@ -52,7 +52,8 @@ class Squared(Loss):
         errors = np.array([sample.mean((sample.residuals(k) - b) ** 2) for k, b in enumerate(base)])
         # What only rounding makes vary must not count as much as a real column.
         varies = errors > np.maximum((1e-12 * base) ** 2, 1e-100 * errors.max())
-        return np.divide(errors.mean(), errors, out=np.ones(len(base)), where=varies)
+        weights: Floats = np.divide(errors.mean(), errors, out=np.ones(len(base)), where=varies)
+        return weights
 
 
 @inlined
