@@ -54,4 +54,7 @@ def test_rows_that_are_alike_by_chance_are_left_alone():
     names = pd.DataFrame({"item": np.char.add("item ", items.astype(str))})
     with warnings.catch_warnings(action="error"):
         BoostClassifier(effort="fast").fit(flags, random.integers(0, 2, 3000))
+        more_flags, events = random.integers(0, 2, (3000, 10)), random.random(3000) < 0.01
+        BoostClassifier(effort="fast").fit(more_flags, events)
+        BoostRegressor(effort="fast", loss="poisson").fit(more_flags, events)
         assert BoostRegressor(effort="fast").fit(names, prices).score(names, prices) > 0.95

@@ -220,3 +220,33 @@ def test_a_column_that_was_empty_accepts_anything_later(cli):
 def test_a_continuous_target_is_not_taken_for_classes(cli, orders):
     refusal = cli("fit orders.csv --target price --task classification", status=1).err
     assert "'price' is continuous" in refusal
+
+
+def save_copied_noise(save, is_oversampled):
+    rng = np.random.default_rng(0)
+    columns = {name: rng.normal(size=2000) for name in "abc"}
+    columns |= {"k": rng.choice(["p", "q"], 2000), "y": rng.random(2000) < 0.2}
+    again = np.flatnonzero(columns["y"] | (not is_oversampled))
+    rows = np.concatenate([np.arange(2000), again, again, again])
+    save("copied.csv", {name: column[rows] for name, column in columns.items()})
+
+
+@pytest.mark.parametrize("options", ["", "--n-estimators 100", "--n-estimators 100 --patience 9"])
+def test_an_oversampled_class_of_noise_scores_as_noise(cli, save, options):
+    save_copied_noise(save, is_oversampled=True)
+    result = cli(f"fit copied.csv --target y {options}")
+    assert "keeps copies together" in result.err
+    assert result.scores["auc"][0] == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize("option", ["--certify", "--certifiable"])
+def test_an_oversampled_class_gets_no_certificate(cli, save, option):
+    save_copied_noise(save, is_oversampled=True)
+    result = cli(f"fit copied.csv --target y --n-estimators 5 {option}", status=1)
+    assert "needs independent rows" in result.err
+
+
+def test_the_scores_of_a_table_that_repeats_come_with_a_note(cli, save):
+    save_copied_noise(save, is_oversampled=False)
+    result = cli("fit copied.csv --target y --n-estimators 5")
+    assert "6,000 of the 8,000 rows are copies" in result.err

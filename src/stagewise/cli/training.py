@@ -5,15 +5,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 import stagewise
 from stagewise.automatic import MOST_ROUNDS
+from stagewise.automatic.copies import Copies, find_copies
+from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.holdout import hold_out
 from stagewise.cli.labelled import counting_in_file
 from stagewise.cli.scoring import show_order_scores, show_scores
 from stagewise.cli.settings import ModelSettings, Task
 from stagewise.cli.terminal import note, say, say_lines, show_table
 from stagewise.cli.training_data import Array, TrainingData
+from stagewise.data import as_table
 from stagewise.losses import resolve
 from stagewise.model.holdout import ClassCodes
 from stagewise.report.forecast import Forecast
@@ -40,17 +44,25 @@ def train(
             "--time fits a plain model, which stops early on the latest rows. --effort balanced "
             "tries automatic mode, which stops on random rows; compare their scores."
         )
-    kept = all_rows = np.arange(len(data.truth))
-    held = all_rows[:0]
-    if delta is not None:
-        kept, held = _split_to_certify(data, holdout, parameters)
-    elif holdout:
-        kept, held = _split(data, all_rows, holdout, parameters)
-        if not _has_weight(data, held):
-            note("There are too few rows, groups or moments to hold any out, so there is no score.")
-            kept, held = all_rows, all_rows[:0]
-
+    all_rows = np.arange(len(data.truth))
+    kept, held = _split_to_score(data, holdout, delta, parameters)
     model = _fit(data, kept, parameters)
+    # Only a fit tells how the columns are read, and so which rows are alike.
+    if copies := _find_copies(data, model):
+        if copies.is_oversampled:
+            if delta is not None or settings.certifiable:
+                raise ValueError(
+                    f"A certificate needs independent rows, but {copies}, as in an oversampled "
+                    "class; give the file as it was before, with --class-weight balanced."
+                )
+            data = dataclasses.replace(data, originals=copies.originals)
+            note(f"{copies}, as in an oversampled class, so every split keeps copies together.")
+            kept, held = _split_to_score(data, holdout, delta, parameters)
+            model = _fit(data, kept, parameters)
+        elif len(held) or settings.certifiable:
+            note(f"{copies}, so scores and bounds hold only if new rows will repeat them too.")
+    if holdout and not len(held):
+        note("There are too few rows, groups or moments to hold any out, so there is no score.")
     if _has_weight(data, held):
         _score(data, model, kept, held, settings.levels)
     extent = f"fitted on all {counted(len(all_rows), 'row')}"
@@ -96,6 +108,24 @@ def _check_truth(data: TrainingData, loss: Any) -> None:
             )
 
 
+def _find_copies(data: TrainingData, model: Any) -> Copies | None:
+    """A split by time needs no help: copies share their moment."""
+    if data.times is not None or not isinstance(data.inputs, pa.Table):
+        return None
+    rows = Dataset(as_table(data.inputs), data.truth, groups=data.groups)
+    return find_copies(model.schema_, rows)
+
+
+def _split_to_score(
+    data: TrainingData, share: float, delta: float | None, parameters: dict[str, Any]
+) -> tuple[Array, Array]:
+    if delta is not None:
+        return _split_to_certify(data, share, parameters)
+    rows = np.arange(len(data.truth))
+    kept, held = _split(data, rows, share, parameters) if share else (rows, rows[:0])
+    return (kept, held) if _has_weight(data, held) else (rows, rows[:0])
+
+
 def _split_to_certify(
     data: TrainingData, share: float, parameters: dict[str, Any]
 ) -> tuple[Array, Array]:
@@ -122,7 +152,7 @@ def _split(
         share,
         parameters.get("random_state", 0),
         classes=None if data.classes is None else data.truth[rows],
-        groups=_at(data.groups, rows),
+        groups=_at(data.originals if data.groups is None else data.groups, rows),
     )
     return rows[kept], rows[aside]
 

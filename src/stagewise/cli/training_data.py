@@ -50,6 +50,8 @@ class TrainingData:
     """The role of each column that is not an input."""
     record: TrainingRecord
     on_cluster: bool = False
+    originals: Array | None = None
+    """If a class was oversampled, the first row that each is a copy of."""
 
 
 def read_training_data(
