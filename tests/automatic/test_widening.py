@@ -34,3 +34,12 @@ def test_shifts_are_the_residuals_quantiles_but_never_inward(table, spread):
     held, state = Dataset(table, targets, WEIGHTS), model._state
     shifts = outward_shifts(LOSS, state.schema, state.ensemble, held, 1)
     assert shifts == pytest.approx([low, 0, high] if spread > 1 else [0, 0, 0])
+
+
+@pytest.mark.parametrize("weights", [np.ones(2), np.append(1e4, np.ones(99))])
+def test_a_few_validation_rows_move_nothing(weights):
+    targets = np.append(50, NOISE[1, 1 : len(weights)])
+    held = {"X_val": {"x": X[1, : len(weights)]}, "y_val": targets, "sample_weight_val": weights}
+    options = {"task": "regression", "loss": LOSS, "effort": "fast"}
+    model = stagewise.train({"x": X[0]}, NOISE[0], **options, **held)
+    assert model.predict({"x": X[1]}).mean(axis=0) == pytest.approx([-1.28, 0, 1.28], abs=0.4)

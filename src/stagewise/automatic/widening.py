@@ -19,16 +19,17 @@ from stagewise.sharing.selection import weighted_quantiles
 from stagewise.trees.ensemble import Ensemble
 
 _FEWEST_BEYOND = 2.5  # Rows. The most extreme ones alone must not decide a shift.
+_FEWEST_ROWS = 10
 
 
 def outward_shifts(
     loss: Loss, schema: Schema, ensemble: Ensemble | Committee, held: Dataset, n_jobs: int | None
 ) -> Floats:
     """What to add to each score: 0 for the median, and for any loss that is not of quantiles."""
-    if loss.quantiles in (None, (0.5,)):
+    if loss.quantiles in (None, (0.5,)) or (n_rows := _effective_rows(held)) < _FEWEST_ROWS:
         return np.zeros(len(ensemble.base))
     levels, share = np.array(loss.quantiles), held.share
-    tail = min(_FEWEST_BEYOND / share.count(held.table.n_rows), 0.5)
+    tail = _FEWEST_BEYOND / n_rows
     residuals = held.targets - _scores(schema, ensemble, held, n_jobs)
     shifts = np.concatenate(
         [
@@ -37,6 +38,14 @@ def outward_shifts(
         ]
     )
     return np.where(shifts * (levels - 0.5) > 0, shifts, 0.0)
+
+
+def _effective_rows(rows: Dataset) -> float:
+    """How many rows of equal weight would say as much."""
+    if rows.weights is None:
+        return rows.share.count(rows.table.n_rows)
+    shares = rows.weights / rows.share.sum(rows.weights)
+    return 1 / rows.share.sum(shares**2)
 
 
 def _scores(
