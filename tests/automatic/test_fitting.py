@@ -289,3 +289,29 @@ def test_a_target_column_in_large_units_does_not_stop_the_others(settings):
     assert errors[0] < 1.2e8
     assert errors[1] < 0.2 * y.var()
     assert errors[2] < 1e-20
+
+
+@pytest.mark.parametrize("where", [*range(6), "validation"])
+def test_a_column_with_one_large_value_does_not_stop_the_others(where):
+    X, y = make_friedman1(1500, noise=1, random_state=0)
+    claims = np.random.default_rng(0).uniform(0, 1e-3, len(y)) * (X[:, 9] > 0.5)
+    claims[-1 if where == "validation" else where] = 1e3
+    targets = np.column_stack([y, claims])
+    held = {"X_val": X[1300:], "y_val": targets[1300:]} if where == "validation" else {}
+    model = BoostRegressor(effort="fast").fit(X[:1000], targets[:1000], **held)
+    assert np.mean((model.predict(X[1000:])[:, 0] - y[1000:]) ** 2) < 0.25 * y.var()
+
+
+def test_each_target_column_stops_at_its_own_round(tmp_path):
+    X, y = make_friedman1(1500, noise=1, random_state=0)
+    targets = np.column_stack([y, np.random.default_rng(0).normal(size=len(y))])
+    model = BoostRegressor().fit(X[:1000], targets[:1000])
+    n_trees = np.bincount([tree.output for tree in model.estimators_])
+    assert n_trees[0] > 5 * n_trees[1]
+    model.save(tmp_path / "model")
+    predicted = stagewise.load(tmp_path / "model").predict(X)
+    np.testing.assert_allclose(predicted, list(model.staged_predict(X))[-1])
+    assert (
+        np.mean((predicted[1000:] - targets[1000:]) ** 2, axis=0)[1]
+        < 1.05 * targets[1000:, 1].var()
+    )

@@ -103,9 +103,12 @@ def test_callbacks_run_on_the_client_and_a_warm_start_continues(rows, spread, as
     assert_same(model.fit(spread(X), y), expected.fit(X, y))
 
 
-@pytest.mark.parametrize("loss", ["squared", Quantile([0.1, 0.9])])
-def test_automatic_mode_learns_alike_on_any_partitions(loss, rows, spread, assert_same):
+@pytest.mark.parametrize(
+    ("loss", "n_targets"), [("squared", 1), ("squared", 2), (Quantile([0.1, 0.9]), 1)]
+)
+def test_automatic_mode_learns_alike_on_any_partitions(loss, n_targets, rows, spread, assert_same):
     X, y = rows["numbers"], rows["y"]
+    y = y if n_targets == 1 else np.column_stack([y, 1e-3 * y + 1e-3 * np.sin(1e4 * y)])
     model = BoostRegressor(loss=loss, patience=3, learning_rate=0.5)
     first = clone(model).fit(spread(X), y)
     assert first.score(X, y) > 0.3

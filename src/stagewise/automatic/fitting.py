@@ -22,18 +22,19 @@ from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import (
     Descent,
     encode_validation,
-    fit,
+    fit_again,
     objective_for,
     residuals_of,
     settle,
 )
 from stagewise.boosting.holdout import hold_out
 from stagewise.boosting.preparation import guide_for, team_for
-from stagewise.boosting.recipe import Callback, Fit
+from stagewise.boosting.recipe import Callback, Fit, Recipe
 from stagewise.boosting.shard import Floats
 from stagewise.data.schema import EncodedTable
 from stagewise.data.table import SparseTable
 from stagewise.losses import Loss
+from stagewise.losses.start import Sample
 from stagewise.native.team import Team
 from stagewise.trees.ensemble import Ensemble
 from stagewise.trees.predictor import Predictor
@@ -54,7 +55,7 @@ def fit_automatically(
     """`callbacks` follow the first run that stops early; `display` follows every run."""
     recipe, given_rows = freedom.plain_recipe(), rows
     if not (recipe.trees.l1 or recipe.trees.min_gain):  # These are in the given loss's units.
-        descent = replace(descent, loss=descent.loss.balanced())
+        descent = _balanced(descent, recipe, rows, validation)
     if not rows.table.is_at_hand:
         n_rows, rate = rows.share.count(rows.table.n_rows), freedom.effort.plain_rate
         recipe = freedom.recipe_of(settings_for(n_rows, rate, freedom.given))
@@ -78,6 +79,20 @@ def fit_automatically(
     result = fit_rounds(recipe, descent, rows, validation, callbacks, display)
     choices = describe([(recipe, result.ensemble.n_rounds, 1.0)], result.schema)
     return _noting(result._replace(choices=choices), rows, given_rows)
+
+
+def _balanced(
+    descent: Descent, recipe: Recipe, rows: Dataset, validation: Dataset | None
+) -> Descent:
+    """Columns that count alike must stop apart, or one that overfits at once would stop all."""
+    loss, watch = descent.loss, descent.watch
+
+    def sample(own: Dataset) -> Sample:
+        return Sample(own.targets, own.weights, own.offset, loss.n_outputs(own.targets), own.share)
+
+    balanced = loss.balanced(sample(rows), sample(validation) if validation else None)
+    by_column = balanced is not loss and recipe.uses_tree_shard and watch.metric is None
+    return replace(descent, loss=balanced, watch=replace(watch, by_column=by_column))
 
 
 def _noting(result: Fit, rows: Dataset, given_rows: Dataset) -> Fit:
@@ -174,7 +189,7 @@ class _Blender:
     def _refit(self, trial: Trial, display: Callback) -> Ensemble:
         """Grow every member again on all rows."""
         members: list[Any] = [
-            fit(replace(recipe, n_rounds=member.n_rounds), self._descent, rows, None, [display])[1]
+            fit_again(recipe, self._descent, rows, member, display).ensemble
             for recipe, member, rows in trial.sources
         ]
         return blend(members, trial.weights)[0].first_rounds(trial.ensemble.n_rounds)

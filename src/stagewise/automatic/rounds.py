@@ -7,7 +7,7 @@ from typing import Any
 from stagewise.automatic.splits import split_for_one_run
 from stagewise.automatic.widening import outward_shifts, shifted
 from stagewise.boosting.dataset import Dataset
-from stagewise.boosting.fitting import Descent, fit
+from stagewise.boosting.fitting import Descent, fit, fit_again
 from stagewise.boosting.recipe import Callback, Fit, Recipe
 
 _ROUNDS_WITHOUT_SPLIT = 100
@@ -49,6 +49,6 @@ def fit_rounds(
     trial = fit(replace(recipe, reserved_rows=None), descent, kept, held, callbacks)
     del kept
     # The rows that chose the number of rounds are worth more in the trees than left out.
-    final = fit(replace(recipe, n_rounds=trial.ensemble.n_rounds), descent, rows, None, [display])
+    final = fit_again(recipe, descent, rows, trial.ensemble, display)
     curves = {name: curve for name, curve in trial.history.items() if name not in final.history}
     return widened(final._replace(history=final.history | curves), trial, held)

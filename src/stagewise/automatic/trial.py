@@ -74,7 +74,7 @@ def judge(sources: list[Source], loss: Loss, watch: Watch, held: Dataset) -> Tri
         weights = choose_weights(held_out, scores)
         ensemble, order = blend(members, weights)
         held_out.scores[:] = start
-        stopping = EarlyStopping(held_out, replace(watch, overrun=1.0))
+        stopping = EarlyStopping(held_out, replace(watch, overrun=1.0, by_column=False))
         rounds = Predictor(ensemble).add_in_turn(features, held_out.scores, 1)
         reports = [stopping.observe(number) for number, _ in enumerate(rounds, 1)]
     ensemble = ensemble.first_rounds(stopping.best_round)

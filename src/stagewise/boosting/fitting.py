@@ -1,13 +1,14 @@
 """One run of gradient boosting, from checked rows to a schema and an ensemble."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from stagewise.boosting.back_ends import n_possible_splits, shard_for_loss
 from stagewise.boosting.dataset import Dataset, starting_scores
+from stagewise.boosting.foreign import Committee
 from stagewise.boosting.loop import Rounds, boost, run
 from stagewise.boosting.preparation import (
     guide_for,
@@ -23,6 +24,7 @@ from stagewise.boosting.tree_shard import OVERFLOW
 from stagewise.data import Features, Schema
 from stagewise.losses import Loss, Objective
 from stagewise.native.team import Team
+from stagewise.trees.ensemble import Ensemble
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,21 @@ def fit(
         ensemble = earlier.ensemble.extended(ensemble)
     if stopping and stages:
         ensemble = ensemble.first_rounds(int(stopping.best_round * descent.watch.overrun))
+        if descent.watch.by_column and isinstance(ensemble, Ensemble):
+            ensemble = ensemble.ended_at(stopping.rounds_by_column())
     history = _history(reports, earlier, ensemble.n_rounds)
     return Fit(schema, ensemble, history, loss.link, n_possible_splits(shard), loss=loss)
+
+
+def fit_again(
+    recipe: Recipe, descent: Descent, rows: Dataset, trial: Ensemble | Committee, display: Callback
+) -> Fit:
+    """A fit of other rows that ends where the `trial` did."""
+    result = fit(replace(recipe, n_rounds=trial.n_rounds), descent, rows, None, [display])
+    grown = result.ensemble
+    if descent.watch.by_column and isinstance(trial, Ensemble) and isinstance(grown, Ensemble):
+        return result._replace(ensemble=grown.ended_at(trial.rounds_by_output))
+    return result
 
 
 def _watched(rounds: Rounds, follow: Callable[[Stage], None], stopping: EarlyStopping) -> Rounds:

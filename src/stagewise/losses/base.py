@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from stagewise.data import as_numbers
 from stagewise.losses.links import Link
+from stagewise.losses.objective import Objective
 from stagewise.losses.rows import Evaluation, Floats, LossRows
 from stagewise.losses.start import Sample, average_curvatures, minimise
 from stagewise.native.jit import Entry
@@ -79,9 +80,13 @@ class Loss:
         loss, base = self._fitted(sample)
         return loss._with(stiffnesses=tuple(loss._stiffnesses(sample, base).tolist())), base
 
-    def balanced(self) -> "Loss":
+    def balanced(self, training: Sample, validation: Sample | None) -> "Loss":
         """The loss with the same best scores, in which no target column's unit matters."""
         return self
+
+    def column_losses(self, objective: Objective) -> Floats:
+        """The mean loss of each target column, for a loss that `balanced` has changed."""
+        raise NotImplementedError
 
     def parameters(self, output: int) -> tuple[float, ...]:
         """The numbers that the formula reads."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.losses.base import Loss, read_columns
+from stagewise.losses.objective import Objective
 from stagewise.losses.rows import Floats, Results, row_by_row
 from stagewise.losses.start import Sample
 from stagewise.native.jit import inlined
@@ -28,7 +29,7 @@ class Squared(Loss):
 
     of_residual = is_flat = True
     evaluate = row_by_row.using(formula=_squared)
-    _is_balanced = False
+    _column_weights = 1.0  # Or one for each.
 
     def read_targets(self, y: Any, name: str, n_rows: int) -> Floats:
         return read_columns(y, name, n_rows)
@@ -36,8 +37,28 @@ class Squared(Loss):
     def n_outputs(self, targets: NDArray[Any]) -> int:
         return 1 if targets.ndim == 1 else int(targets.shape[1])
 
-    def balanced(self) -> Self:
-        return self._with(_is_balanced=True)
+    @np.errstate(over="ignore", invalid="ignore")  # `fitted_to` will refuse such targets.
+    def balanced(self, training: Sample, validation: Sample | None) -> Self:
+        """Each column starts with the same loss.
+
+        Every split of the rows keeps these weights. By its training rows alone, a column whose
+        few large values are held out would seem tiny, and would then outweigh all the others.
+        """
+        if training.n_outputs == 1:
+            return self
+        base = self._constant(training)
+        errors = _mean_squares(training, base)
+        if validation:
+            errors = np.maximum(errors, _mean_squares(validation, base))
+        # What only rounding makes vary must not count as much as a real column.
+        varies = errors > np.maximum((1e-12 * base) ** 2, 1e-100 * errors.max())
+        weights = np.divide(errors.mean(), errors, out=np.ones(len(base)), where=varies)
+        return self._with(_column_weights=weights)
+
+    def column_losses(self, objective: Objective) -> Floats:
+        squares = (objective.targets.T - objective.scores) ** 2
+        means = [objective.share.mean(own, objective.weights) for own in squares]
+        return np.multiply(self.stiffnesses, means) / 2
 
     def parameters(self, output: int) -> tuple[float, ...]:
         return (self._stand_in(output),)
@@ -46,14 +67,11 @@ class Squared(Loss):
         return np.array([sample.mean(sample.residuals(k)) for k in range(sample.n_outputs)])
 
     def _stiffnesses(self, sample: Sample, base: Floats) -> Floats:
-        """These are the columns' weights too. Balanced, each starts with the same loss."""
-        if not self._is_balanced or len(base) == 1:
-            return np.ones(len(base))
-        errors = np.array([sample.mean((sample.residuals(k) - b) ** 2) for k, b in enumerate(base)])
-        # What only rounding makes vary must not count as much as a real column.
-        varies = errors > np.maximum((1e-12 * base) ** 2, 1e-100 * errors.max())
-        weights: Floats = np.divide(errors.mean(), errors, out=np.ones(len(base)), where=varies)
-        return weights
+        return np.full(len(base), self._column_weights)
+
+
+def _mean_squares(sample: Sample, base: Floats) -> Floats:
+    return np.array([sample.mean((sample.residuals(k) - b) ** 2) for k, b in enumerate(base)])
 
 
 @inlined
