@@ -25,11 +25,21 @@ def with_text(X):
 def test_an_oversampled_class_gives_the_model_of_its_weights(convert, is_weighted):
     X, y, drawn = imbalanced()
     weights = 1.0 + is_weighted * (np.arange(len(y)) % 2)
-    copied = BoostClassifier().fit(convert(X[drawn]), y[drawn], weights[drawn])
+    with pytest.warns(UserWarning, match="oversampled class"):
+        copied = BoostClassifier().fit(convert(X[drawn]), y[drawn], weights[drawn])
     weighted = BoostClassifier().fit(convert(X), y, weights * np.bincount(drawn))
     new = convert(X + 0.1)
     np.testing.assert_allclose(copied.predict_proba(new), weighted.predict_proba(new), atol=1e-6)
     assert "sampled_rows" not in copied.choices_
+
+
+def test_a_class_that_recurs_by_nature_is_learned_by_the_warnings_advice():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(3000, 5)), random.random(3000) < 0.3
+    X[y] = random.normal(size=(40, 5))[random.integers(0, 40, y.sum())]
+    with warnings.catch_warnings(action="error"):
+        model = BoostClassifier(effort="fast").fit(X[:1500], y[:1500], groups=np.arange(1500))
+    assert model.score(X[1500:], y[1500:]) > 0.97
 
 
 def test_copies_with_different_offsets_are_different_rows():

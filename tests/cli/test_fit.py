@@ -236,6 +236,7 @@ def test_an_oversampled_class_of_noise_scores_as_noise(cli, save, options):
     save_copied_noise(save, is_oversampled=True)
     result = cli(f"fit copied.csv --target y {options}")
     assert "keeps copies together" in result.err
+    assert result.err.count("are copies") == 1
     assert result.scores["auc"][0] == pytest.approx(0.5, abs=0.08)
 
 

@@ -31,11 +31,15 @@ class Copies(NamedTuple):
 def merge_copies(schema: Schema, rows: Dataset) -> Dataset:
     """Where some classes were oversampled, each row once, with the weight of all its copies.
 
-    If the whole table repeats, new rows may do so too. Only the user knows, and is warned.
+    New rows may repeat the copies too. Only the user knows, and is warned.
     """
     if not (copies := find_copies(schema, rows)):
         return rows
     if copies.is_oversampled:
+        warn(
+            f"{copies}, as in an oversampled class, so each is fitted once with the weight of its "
+            "copies. If new rows will repeat them too, give each row a group of its own in groups."
+        )
         kept, weights = copies.firsts, np.bincount(copies.originals, rows.weights)
         return rows.take(kept).weighted(weights[kept].astype(np.float64))
     warn(

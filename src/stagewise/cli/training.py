@@ -1,6 +1,7 @@
 """Score a model on rows that it never saw; then certify it, or refit it on all rows; and save."""
 
 import dataclasses
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -45,22 +46,24 @@ def train(
             "tries automatic mode, which stops on random rows; compare their scores."
         )
     all_rows = np.arange(len(data.truth))
+    # A split by time needs no help: copies share their moment.
+    if seeks_copies := data.times is None and isinstance(data.inputs, pa.Table):
+        warnings.filterwarnings("ignore", ".* rows are copies")  # One note speaks for all fits.
     kept, held = _split_to_score(data, holdout, delta, parameters)
     model = _fit(data, kept, parameters)
-    # Only a fit tells how the columns are read, and so which rows are alike.
-    if copies := _find_copies(data, model):
-        if copies.is_oversampled:
-            if delta is not None or settings.certifiable:
-                raise ValueError(
-                    f"A certificate needs independent rows, but {copies}, as in an oversampled "
-                    "class; give the file as it was before, with --class-weight balanced."
-                )
-            data = dataclasses.replace(data, originals=copies.originals)
-            note(f"{copies}, as in an oversampled class, so every split keeps copies together.")
-            kept, held = _split_to_score(data, holdout, delta, parameters)
-            model = _fit(data, kept, parameters)
-        elif len(held) or settings.certifiable:
-            note(f"{copies}, so scores and bounds hold only if new rows will repeat them too.")
+    if seeks_copies and (copies := _oversampling(data, model)):
+        if delta is not None or settings.certifiable:
+            raise ValueError(
+                f"A certificate needs independent rows, but {copies}, as in an oversampled class; "
+                "give the file as it was before, with --class-weight balanced."
+            )
+        note(
+            f"{copies}, as in an oversampled class, so every split keeps copies together. If new "
+            "rows will repeat them too, give --group a column that differs in every row."
+        )
+        data = dataclasses.replace(data, originals=copies.originals)
+        kept, held = _split_to_score(data, holdout, delta, parameters)
+        model = _fit(data, kept, parameters)
     if holdout and not len(held):
         note("There are too few rows, groups or moments to hold any out, so there is no score.")
     if _has_weight(data, held):
@@ -108,12 +111,16 @@ def _check_truth(data: TrainingData, loss: Any) -> None:
             )
 
 
-def _find_copies(data: TrainingData, model: Any) -> Copies | None:
-    """A split by time needs no help: copies share their moment."""
-    if data.times is not None or not isinstance(data.inputs, pa.Table):
-        return None
+def _oversampling(data: TrainingData, model: Any) -> Copies | None:
+    """The copies of an oversampled class. Only a model knows how to read rows to compare them."""
     rows = Dataset(as_table(data.inputs), data.truth, groups=data.groups)
-    return find_copies(model.schema_, rows)
+    if (copies := find_copies(model.schema_, rows)) and not copies.is_oversampled:
+        note(
+            f"{copies}, so the model and its scores hold only if new rows will repeat them too. "
+            "If they will not, keep one of each and give its count as --weight."
+        )
+        return None
+    return copies
 
 
 def _split_to_score(
