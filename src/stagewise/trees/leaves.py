@@ -1,15 +1,19 @@
 """What happens to rows once a tree's splits are chosen: leaf labels, leaf totals, new scores."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from stagewise.native.bundle import Bundle
-from stagewise.native.jit import entry
+from stagewise.native.jit import entry, inlined
+from stagewise.native.lanes import gather, load, store
 from stagewise.native.team import Job
 from stagewise.trees.fixed_point import CURVATURE, GRADIENT, IS_FLAT, Derivatives, current_rows
 from stagewise.trees.partition import END, START, Partition, label_rows, restart
 
 L1, L2, GAIN_UNIT = range(3)
+_LANES = 4
 LEAF_SUMS = np.dtype([("curvature", "f8"), ("count", "i8")])
 
 
@@ -42,15 +46,32 @@ class Adding(Bundle):
     output: NDArray[np.int64]  # One cell.
 
 
+@inlined
+def _total_rows(work: Totalling, stretch: int, totals: Any, by_class: bool, is_flat: bool) -> None:
+    partition, derivatives, labels = work.partition, work.derivatives, work.partition.leaf_of_row
+    first_row, end_row = partition.first_rows[stretch], partition.first_rows[stretch + 1]
+    (by_output, curvatures), scales = current_rows(derivatives), derivatives.exact_scales
+    gradients, classes = by_output[0], derivatives.classes
+    gradient_scale, curvature_scale = scales[GRADIENT], scales[CURVATURE]
+    for row in range(first_row, end_row):
+        sums, channel = totals[labels[row]], GRADIENT + (classes[row] if by_class else 0)
+        curvature = 0 if is_flat else np.int64(curvatures[row] * curvature_scale)
+        sums[channel] += np.int64(gradients[row] * gradient_scale)
+        if not is_flat:
+            sums[CURVATURE] += curvature
+    for output in range(1, len(by_output)):
+        gradients = by_output[output]
+        for row in range(first_row, end_row):
+            totals[labels[row], GRADIENT + output] += np.int64(gradients[row] * gradient_scale)
+
+
 @entry
 def total_leaves(work: Totalling, stretch: int, worker: int) -> None:
     """Label a stretch's rows, and sum the drawn ones by leaf with far more bits than histograms."""
     partition, derivatives, totals = work.partition, work.derivatives, work.totals[worker]
     first_row, end_row = partition.first_rows[stretch], partition.first_rows[stretch + 1]
-    bounds, labels, n_drawn = partition.bounds[stretch], partition.leaf_of_row, 0
-    by_output, curvatures = current_rows(derivatives)
-    curvature_scale, is_flat = derivatives.exact_scales[CURVATURE], derivatives.current[IS_FLAT]
-    gradient_scale, gradients = derivatives.exact_scales[GRADIENT], by_output[0]
+    bounds, curvatures, n_drawn = partition.bounds[stretch], current_rows(derivatives)[1], 0
+    curvature_scale, is_flat = derivatives.exact_scales[CURVATURE], derivatives.current[IS_FLAT] > 0
     label_rows(partition, work.splitter, stretch, worker)
     for leaf in range(partition.n_splits[0] + 1):
         count = bounds[leaf, END] - bounds[leaf, START]
@@ -59,16 +80,13 @@ def total_leaves(work: Totalling, stretch: int, worker: int) -> None:
             totals[leaf, CURVATURE] += count * np.int64(curvatures[0] * curvature_scale)
         n_drawn += count
 
-    classes = derivatives.classes
-    for row in range(first_row, end_row):
-        sums, channel = totals[labels[row]], GRADIENT + (classes[row] if len(classes) else 0)
-        sums[channel] += np.int64(gradients[row] * gradient_scale)
-        if not is_flat:
-            sums[CURVATURE] += np.int64(curvatures[row] * curvature_scale)
-    for output in range(1, len(by_output)):
-        gradients = by_output[output]
-        for row in range(first_row, end_row):
-            totals[labels[row], GRADIENT + output] += np.int64(gradients[row] * gradient_scale)
+    # Each case gets a loop without tests.
+    if len(derivatives.classes):
+        _total_rows(work, stretch, totals, True, is_flat)
+    elif is_flat:
+        _total_rows(work, stretch, totals, False, True)
+    else:
+        _total_rows(work, stretch, totals, False, False)
 
     has_others, kept = n_drawn < end_row - first_row, partition.drawn_bounds[stretch]
     for leaf in range(partition.n_splits[0] + 1):
@@ -118,5 +136,9 @@ def route_rows(work: Routing, stretch: int, worker: int) -> None:
 def add_leaf_values(work: Adding, stretch: int, worker: int) -> None:
     partition, values, labels = work.partition, work.values, work.partition.leaf_of_row
     sources, targets = work.sources[work.output[0]], work.targets[work.output[0]]
-    for row in range(partition.first_rows[stretch], partition.first_rows[stretch + 1]):
+    first_row, end_row = partition.first_rows[stretch], partition.first_rows[stretch + 1]
+    end_grouped = end_row - (end_row - first_row) % _LANES
+    for row in range(first_row, end_grouped, _LANES):
+        store(targets, row, load(sources, row, _LANES) + gather(values, labels, row, _LANES))
+    for row in range(end_grouped, end_row):
         targets[row] = sources[row] + values[labels[row]]
