@@ -154,7 +154,7 @@ def test_columns_without_names_are_x0_and_so_on(n_columns):
 def test_offsets(n_classes):
     offsets = np.random.default_rng(0).normal(size=(len(X), 3) if n_classes == 3 else len(X))
     model = BoostClassifier(n_estimators=4).fit(X, as_classes(Y, n_classes), offset=offsets)
-    for offset in 0, 1.5, np.float32(2), offsets[0].tolist():
+    for offset in 0, 1.5, 0.0, np.float32(2), offsets[0].tolist():
         given = [offset] if isinstance(offset, list) else offset
         shares = model.predict_proba_one(RECORDS[0], offset=offset)
         assert list(shares.values()) == model.predict_proba(NEW[:1], offset=given)[0].tolist()
@@ -207,3 +207,9 @@ def test_small_arrays_get_the_bits_of_large_ones_from_a_default_model(n_classes,
     monkeypatch.delattr(base, "as_table")
     for n_rows in 256, 1, 2, 8, 9, 130:
         np.testing.assert_array_equal(model.predict_proba(rows[-n_rows:]), whole[-n_rows:])
+
+
+@pytest.mark.parametrize("growth", ["depthwise", "leafwise", "symmetric"])
+def test_more_trees_than_one_group_of_lanes_holds(growth):
+    model = BoostRegressor(n_estimators=300, growth=growth, min_gain=0.01).fit(X, Y)
+    assert list(map(model.predict_one, RECORDS)) == model.predict(NEW).tolist()

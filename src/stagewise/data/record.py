@@ -65,6 +65,7 @@ class RecordReader:
         self.fields = fields = np.zeros(len(names), FIELD)
         fields["name"], fields["reader"] = list(map(id, names)), list(map(id, self._readers))
         fields["width"], fields["is_number"] = widths, [encoder is None for encoder in encoders]
+        fields["is_dict"] = [isinstance(reader, dict) for reader in self._readers]
 
 
 def _reader(encoder: Encoder | None) -> Any:

@@ -52,12 +52,9 @@ class Classifier(Certifying, ConformalSets, Explaining, Exporting, Reporting):
     ) -> dict[Any, float]:
         """Each label's probability for one record."""
         state, shares = self._fitted, None
-        if (
-            state.records
-            and state.records.gives_shares
-            and (offset is not None or not state.has_offset)
-        ):
-            shares = state.records.score(record, offset, as_shares=True)
+        records = state.records
+        if records and records.gives_shares and (offset is not None or not state.has_offset):
+            shares = records.score(record, offset, True)
         if shares is None:
             shares = self._link(np.array([self._record_scores(record, offset)]))[0].tolist()
         labels = state.labels

@@ -5,8 +5,6 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from stagewise.data import Schema
 from stagewise.data.derived.few import Derivation
 from stagewise.data.derived.record_cells import RecordScoring, score_record
@@ -16,7 +14,7 @@ from stagewise.trees.few_rows import FewRows
 from stagewise.trees.predictor import Predictor
 
 # Keeps the interpreter lock, which can take milliseconds to win back.
-_CALL = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
+_CALL = ctypes.PYFUNCTYPE(None)
 
 
 class RecordScorer:
@@ -37,28 +35,32 @@ class RecordScorer:
         """The scores or the shares; None if the record or the offset needs a closer look."""
         if type(record) is not dict and hasattr(record, "__missing__"):
             return None  # It would make up a value for a column that it lacks.
-        if offset is None:
-            offset = 0.0
-        elif not (isinstance(offset, float | int) and math.isfinite(offset)):
+        if offset is not None and not (isinstance(offset, float | int) and math.isfinite(offset)):
             return None
         try:
             kit = self._idle.pop()
         except IndexError:
             kit = self._new_kit()
-        call, address, inputs, offsets, scores, shares, _ = kit
+        call, address, holder, offsets, scores, shares, _ = kit
         try:
-            inputs[0], offsets[0] = id(record), offset
+            holder[0] = record
+            if offset:
+                offsets[0] = offset
             call(address)
             return (shares if as_shares else scores).tolist()  # type: ignore[no-any-return]
         except UNREADABLE:
             return None
         finally:
+            holder[0] = None
+            if offset:
+                offsets[0] = 0.0
             self._idle.append(kit)
 
     def _new_kit(self) -> tuple[Any, ...]:
-        kit, inputs = self._rows.new_kit(), np.zeros(1, np.int64)
-        work = RecordScoring(self._reader.fields, inputs, kit.cells[0], kit.job())
-        call, address = _CALL(score_record.address(work)), ctypes.c_void_p(work.address)
+        kit, holder = self._rows.new_kit(), [None]
+        work = RecordScoring(self._reader.fields, id(holder), kit.cells[0], kit.job())
+        # An argument that is converted beforehand makes the call cheaper.
+        call, address = _CALL(score_record.address(work)), ctypes.c_void_p.from_param(work.address)
         # For single values, the buffer protocol is quicker than NumPy's indexing.
-        views = (array.data for array in (inputs, kit.work.offset, kit.scores[0], kit.shares[0]))
-        return call, address, *views, work
+        views = (array.data for array in (kit.work.offset, kit.scores[0], kit.shares[0]))
+        return call, address, holder, *views, work

@@ -51,7 +51,7 @@ def gather(span: Any, indices: Any, start: int, count: int) -> Any:
 
 @primitive
 def look_up(table: Any, picks: Any) -> Any:
-    """`table[picks]`, for 16 bytes and up to 32 picks. LLVM makes one instruction of it."""
+    """`table[picks]`, for 16 bytes. LLVM makes one instruction of up to 32 picks."""
 
 
 @primitive

@@ -16,6 +16,16 @@ def get_item(container: int, key: int) -> Any:
 
 
 @primitive
+def list_item(items: int, index: int) -> Any:
+    """An item of a list, without a reference of its own."""
+
+
+@primitive
+def stored_item(dictionary: int, key: int) -> Any:
+    """What a dict itself holds, without a reference of its own; 0 if nothing, or if it fails."""
+
+
+@primitive
 def let_go(value: int) -> None:
     """Drop a reference."""
 

@@ -10,10 +10,11 @@ from stagewise.binning.coder import find_bin
 from stagewise.native.bundle import Bundle
 from stagewise.native.columns import read_value
 from stagewise.native.jit import inlined
+from stagewise.native.lanes import load, store
 from stagewise.trees.route import ANY_OUTPUT, WIDE, Route
-from stagewise.trees.tree_lanes import PAGE, TreeLanes, fits_lanes, step_lanes
+from stagewise.trees.tree_lanes import PAGE, TreeLanes, fits_lanes, key_in, step_lanes
 from stagewise.trees.walk import Walk
-from stagewise.trees.wide_sums import add_wide_leaves, finish_wide
+from stagewise.trees.wide_sums import WIDE_LANES, finish_wide, values_at
 
 # A question is a line's number with `last_left` as its low byte. The row's code in that line is
 # held likewise, so one comparison of words gives the answer.
@@ -34,7 +35,7 @@ class LoneWalk(Bundle):
     codes: NDArray[np.int8]  # The rest is working memory: by list,
     words: NDArray[np.uint32]  # by line,
     at: NDArray[np.uint32]
-    reached: NDArray[np.uint32]  # and each tree's entry.
+    reached: NDArray[np.uint32]  # and each tree's entry, but for its key in the lanes.
 
     @classmethod
     def of(cls, route: Route) -> "LoneWalk":
@@ -56,7 +57,7 @@ class LoneWalk(Bundle):
             codes=np.zeros(max(PAGE, n_lists + -n_lists % PAGE), np.int8),
             words=np.zeros(2 * n_lists if len(forking) else 0, np.uint32),
             at=np.zeros(len(forking), np.uint32),
-            reached=np.zeros(len(trees), np.uint32),
+            reached=trees["first_entry"].astype(np.uint32),
         )
 
     def for_another_thread(self) -> "LoneWalk":
@@ -94,11 +95,10 @@ def walk_alone(lone: LoneWalk, work: Walk, row: int) -> None:
     n_lists = len(forest.features)
     for item in range(n_lists):
         lone.codes[item] = find_bin(forest.coder, item, read_value(work.places[item], row))
-    step_lanes(lone.lanes, lone.codes, lone.reached)
+    step_lanes(lone.lanes, lone.codes)
     _follow_forks(lone)
     for run in range(len(lone.runs)):
-        reached, output = lone.reached[lone.runs[run, 0] : lone.runs[run, 1]], lone.runs[run, 2]
-        _add_run(work, reached, output, row)
+        _add_run(lone, work, lone.runs[run], row)
     if wide.width:
         finish_wide(wide, work.wide_sums[0], work.places[n_lists:], row, value, work.scores, row)
 
@@ -119,15 +119,25 @@ def _follow_forks(lone: LoneWalk) -> None:
 
 
 @inlined
-def _add_run(work: Walk, reached: Any, output: int, row: int) -> None:
+def _entry(lone: LoneWalk, tree: int) -> Any:
+    return lone.reached[tree] + key_in(lone.lanes, tree)
+
+
+@inlined
+def _add_run(lone: LoneWalk, work: Walk, run: Any, row: int) -> None:
     route, scores, sums = work.route, work.scores, work.wide_sums[0]
+    first, end, output = run[0], run[1], run[2]
     if route.wide.width and output == WIDE:
-        add_wide_leaves(route.wide, sums, 0, reached)
+        for strip in range(len(sums)):
+            totals = load(sums[strip], 0, WIDE_LANES)
+            for tree in range(first, end):
+                totals += values_at(route.wide, strip, _entry(lone, tree))
+            store(sums[strip], 0, totals)
     elif output == ANY_OUTPUT:
-        for tree in range(len(reached)):
-            scores[route.outputs[reached[tree]], row] += route.values[reached[tree]]
+        for tree in range(first, end):
+            scores[route.outputs[_entry(lone, tree)], row] += route.values[_entry(lone, tree)]
     else:
         total = scores[output, row]
-        for tree in range(len(reached)):
-            total += route.values[reached[tree]]
+        for tree in range(first, end):
+            total += route.values[_entry(lone, tree)]
         scores[output, row] = total

@@ -16,20 +16,19 @@ from stagewise.native.lanes import load, look_up, repeat, store, where
 from stagewise.trees.forest import MOST_STEPS, Forest
 
 PAGE = 16  # Lists whose codes are looked up at once.
-_TREES = 32
+_TREES = 128  # Each step waits for the one before, so it fills several registers.
 _MOST_LISTS = 128
 # A step has a byte of each of these for every tree. A list's top bit sends missing values left. If
-# the row's entry so far is the step's leaf, and it goes right, the entry changes by so much.
-_LIST, _LAST_LEFT, _LEAF, _CHANGE, _STEP = range(0, 5 * _TREES, _TREES)
+# the row's key so far is the step's leaf, and it goes right, it moves to the step's new leaf.
+_LIST, _LAST_LEFT, _LEAF, _STEP = range(0, 4 * _TREES, _TREES)
 
 
 class TreeLanes(Bundle):
     steps: NDArray[np.int8]
     n_steps: NDArray[np.int64]  # For each group of trees.
-    trees: NDArray[np.uint32]  # The rest are by lane.
-    first_entries: NDArray[np.uint32]
-    masks: NDArray[np.int8]  # Zero for a pattern, which no earlier answer stops.
-    keys: NDArray[np.int8]  # Working memory.
+    places: NDArray[np.uint32]  # Each tree's lane. The trees in none share a last, idle one.
+    is_pattern: NDArray[np.int8]  # By lane. Then no earlier answer stops a step.
+    keys: NDArray[np.int8]  # Working memory, by lane.
 
     @classmethod
     def of(cls, forest: Forest, chosen: NDArray[np.int64]) -> "TreeLanes":
@@ -41,14 +40,14 @@ class TreeLanes(Bundle):
         nodes = forest.steps[trees["first_step"][lanes] + turns]
         at = ((np.cumsum(n_steps) - n_steps)[lanes // _TREES] + turns) * _STEP + lanes % _TREES
         steps = aligned_zeros((n_steps.sum() * _STEP,), np.int8)
+        steps.reshape(-1, _STEP)[:, _LAST_LEFT:_LEAF] = 127  # No row goes right in an idle lane.
         steps[at + _LIST] = nodes["line"] >> 1 | nodes["line"] << 7
         steps[at + _LAST_LEFT] = nodes["last_left"]
-        steps[at + _LEAF] = leaves = np.where(is_pattern[lanes], 0, nodes["leaf"])
-        steps[at + _CHANGE] = np.where(is_pattern[lanes], 1 << (turns & 7), turns + 1 - leaves)
-        masks = np.zeros(len(n_steps) * _TREES, np.int8)
-        masks[: len(trees)] = np.where(is_pattern, 0, -1)
-        firsts = trees["first_entry"].astype(np.uint32)
-        return cls(steps, n_steps, chosen.astype(np.uint32), firsts, masks, masks.copy())
+        steps[at + _LEAF] = nodes["leaf"]
+        flags = np.pad(is_pattern, (0, -len(trees) % _TREES)).astype(np.int8)
+        places = np.full(len(forest.trees), len(flags), np.uint32)
+        places[chosen] = np.arange(len(chosen))
+        return cls(steps, n_steps, places, flags, np.zeros(len(flags) + 1, np.int8))
 
     def for_another_thread(self) -> "TreeLanes":
         return replace(self, keys=self.keys.copy())
@@ -61,22 +60,27 @@ def fits_lanes(forest: Forest) -> NDArray[np.bool_]:
 
 
 @inlined
-def step_lanes(lanes: TreeLanes, codes: Any, reached: Any) -> None:
-    """Write each tree's entry to `reached`. `codes` are by list, in whole pages."""
+def step_lanes(lanes: TreeLanes, codes: Any) -> None:
+    """Find the row's key in each tree. `codes` are by list, in whole pages."""
     steps = lanes.steps
     for group in range(len(lanes.n_steps)):
-        keys, masks = repeat(steps, 0, _TREES), load(lanes.masks, group * _TREES, _TREES)
-        for _ in range(lanes.n_steps[group]):
+        keys = patterns = repeat(steps, 0, _TREES)
+        for turn in range(lanes.n_steps[group]):
             lists = load(steps, _LIST, _TREES)
             signed = _codes_of(codes, lists) ^ 128
             own = where(lists >= 0, signed, signed + 1)  # The missing code becomes the least.
             goes_right = own > load(steps, _LAST_LEFT, _TREES)
-            changes = where(goes_right, load(steps, _CHANGE, _TREES), 0)
-            keys += where(keys & masks == load(steps, _LEAF, _TREES), changes, 0)
+            keys = where(goes_right & (keys == load(steps, _LEAF, _TREES)), turn + 1, keys)
+            patterns = where(goes_right, patterns + (1 << (turn & 7)), patterns)
             steps = steps[_STEP:]
-        store(lanes.keys, group * _TREES, keys)
-    for lane in range(len(lanes.trees)):
-        reached[lanes.trees[lane]] = lanes.first_entries[lane] + (lanes.keys[lane] & 255)
+        is_pattern = load(lanes.is_pattern, group * _TREES, _TREES) > 0
+        store(lanes.keys, group * _TREES, where(is_pattern, patterns, keys))
+
+
+@inlined
+def key_in(lanes: TreeLanes, tree: int) -> Any:
+    """How far the row's entry is from the tree's first; 0 for a tree in no lane."""
+    return lanes.keys[lanes.places[tree]] & 255
 
 
 @inlined

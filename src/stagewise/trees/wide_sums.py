@@ -51,19 +51,14 @@ def _put(strip: Any, at: int, lanes: Any) -> None:
 
 
 @inlined
-def add_wide_leaf(wide: WideValues, sums: Any, row: int, entry: int) -> None:
-    for strip in range(len(sums)):
-        value = _get(wide.values[strip], entry - wide.first_entry)
-        _put(sums[strip], row, _get(sums[strip], row) + value)
+def values_at(wide: WideValues, strip: int, entry: int) -> Any:
+    return _get(wide.values[strip], entry - wide.first_entry)
 
 
 @inlined
-def add_wide_leaves(wide: WideValues, sums: Any, row: int, entries: Any) -> None:
+def add_wide_leaf(wide: WideValues, sums: Any, row: int, entry: int) -> None:
     for strip in range(len(sums)):
-        total = _get(sums[strip], row)
-        for tree in range(len(entries)):
-            total += _get(wide.values[strip], entries[tree] - wide.first_entry)
-        _put(sums[strip], row, total)
+        _put(sums[strip], row, _get(sums[strip], row) + values_at(wide, strip, entry))
 
 
 @inlined

@@ -12,7 +12,7 @@ from stagewise.data.derived.ramps import NO_RAMPS, check_ramps, read_ramp
 from stagewise.data.state import require, saved_array
 from stagewise.native.bundle import Bundle
 from stagewise.native.columns import locate_columns
-from stagewise.native.jit import entry
+from stagewise.native.jit import entry, inlined
 
 # Ratios and products are of the ramps' heights: their distances from just below their least.
 PAIR = np.dtype([("first", "<i8"), ("second", "<i8"), ("is_ratio", "<i8")])
@@ -100,26 +100,34 @@ class Formulas:
 @entry
 def evaluate(work: Evaluating, n_rows: int, _: int) -> None:
     """Takes two integers, as a task does, so that kernels can call it by address."""
-    ramps, chunks, n_sums = work.ramps, work.chunks, len(work.weights)
+    if n_rows == 1:  # With a constant count, the compiler drops the loops over rows.
+        _evaluate_chunk(work, 0, 1)
+        return
     for start in range(0, n_rows, _CHUNK):
-        result: Any = chunks[len(ramps)][: min(_CHUNK, n_rows - start)]
-        for ramp in range(len(ramps)):
-            read_ramp(ramps[ramp], work.places[ramp], start, chunks[ramp][: len(result)])
-        for number in range(len(work.lines)):
-            if number < n_sums:
-                for row in range(len(result)):
-                    result[row] = 0.0
-                for ramp in range(len(ramps)):
-                    weight, values = work.weights[number, ramp], chunks[ramp]
-                    for row in range(len(result) if weight else 0):
-                        result[row] += weight * values[row]
-            else:
-                pair = work.pairs[number - n_sums]
-                firsts, first_floor = chunks[pair.first], ramps[pair.first].least - FLOOR
-                seconds, second_floor = chunks[pair.second], ramps[pair.second].least - FLOOR
-                for row in range(len(result)):
-                    first, second = firsts[row] - first_floor, seconds[row] - second_floor
-                    result[row] = first / second if pair.is_ratio else first * second
-            line = work.lines[number][start:]
-            for row in range(len(result)):
-                line[row] = np.rint(result[row] * GRID) / GRID
+        _evaluate_chunk(work, start, min(_CHUNK, n_rows - start))
+
+
+@inlined
+def _evaluate_chunk(work: Evaluating, start: int, n_rows: int) -> None:
+    ramps, chunks, n_sums = work.ramps, work.chunks, len(work.weights)
+    result: Any = chunks[len(ramps)][:n_rows]
+    for ramp in range(len(ramps)):
+        read_ramp(ramps[ramp], work.places[ramp], start, chunks[ramp][:n_rows])
+    for number in range(len(work.lines)):
+        if number < n_sums:
+            for row in range(n_rows):
+                result[row] = 0.0
+            for ramp in range(len(ramps)):
+                weight, values = work.weights[number, ramp], chunks[ramp]
+                for row in range(n_rows if weight else 0):
+                    result[row] += weight * values[row]
+        else:
+            pair = work.pairs[number - n_sums]
+            firsts, first_floor = chunks[pair.first], ramps[pair.first].least - FLOOR
+            seconds, second_floor = chunks[pair.second], ramps[pair.second].least - FLOOR
+            for row in range(n_rows):
+                first, second = firsts[row] - first_floor, seconds[row] - second_floor
+                result[row] = first / second if pair.is_ratio else first * second
+        line = work.lines[number][start:]
+        for row in range(n_rows):
+            line[row] = np.rint(result[row] * GRID) / GRID

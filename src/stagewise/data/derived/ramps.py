@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from stagewise.data.state import require
 from stagewise.data.table import Features
 from stagewise.native.bundle import Bundle
-from stagewise.native.columns import locate_columns, read_column
+from stagewise.native.columns import locate_columns, read_column, read_value
 from stagewise.native.jit import entry, kernel
 
 MOST_RAMPS = 7
@@ -71,7 +71,10 @@ def ramp_values(ramps: NDArray[np.void], features: Features) -> NDArray[np.float
 
 @kernel
 def read_ramp(ramp: Any, place: Any, first_row: int, values: Any) -> None:
-    read_column(place, first_row, values)
+    if len(values) == 1:
+        values[0] = read_value(place, first_row)
+    else:
+        read_column(place, first_row, values)
     centre, scale, least, greatest = ramp.centre, ramp.scale, ramp.least, ramp.greatest
     for row in range(len(values)):
         value = (values[row] - centre) / scale

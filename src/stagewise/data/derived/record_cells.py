@@ -14,16 +14,18 @@ from stagewise.native.python import (
     get_item,
     has_failed,
     let_go,
+    list_item,
+    stored_item,
 )
 from stagewise.native.team import Job
 
 # `name` and `reader` are addresses of objects. `reader[value]` is the bytes of `width` cells.
-FIELD = np.dtype([(name, "i8") for name in ("name", "reader", "width", "is_number")])
+FIELD = np.dtype([(name, "i8") for name in ("name", "reader", "width", "is_number", "is_dict")])
 
 
 class RecordScoring(Bundle):
     fields: NDArray[np.void]
-    record: NDArray[np.int64]  # One cell, with its address.
+    holder: int  # The address of a list, whose first item is the record.
     cells: NDArray[np.float64]
     then: Job  # Scores that one row.
     float_type: int = id(float)
@@ -33,7 +35,7 @@ class RecordScoring(Bundle):
 @entry
 def score_record(work: RecordScoring) -> None:
     """Stops at the first value that cannot be read, with an exception set."""
-    record, cells = work.record[0], work.cells
+    record, cells = list_item(work.holder, 0), work.cells
     for index in range(len(work.fields)):
         field = work.fields[index]
         value = get_item(record, field.name)
@@ -44,13 +46,15 @@ def score_record(work: RecordScoring) -> None:
             cells[0] = from_float(value) if kind == work.float_type else from_int(value)
             is_read = cells[0] != -1.0 or not has_failed()
         else:
-            packed = get_item(field.reader, value)
+            stored = stored_item(field.reader, value) if field.is_dict else 0
+            packed = stored if stored or has_failed() else get_item(field.reader, value)
             is_read = packed != 0
             if is_read:
                 address = bytes_address(packed)
                 for cell in range(field.width):
                     cells[cell] = read_at(address + 8 * cell, np.float64)
-                let_go(packed)
+                if not stored:
+                    let_go(packed)
         let_go(value)
         if not is_read:
             return

@@ -164,8 +164,12 @@ def _gather(site: Site, span: Any, indices: Any, start: Any, count: Any) -> Any:
 
 @emits(declared.look_up, lambda table, picks: Lanes(table.dtype, picks.count))
 def _look_up(site: Site, table: Any, picks: Any) -> Any:
+    if (count := picks.type.count) > 32:  # LLVM would not divide it among narrower registers.
+        halves = (list(range(start, start + count // 2)) for start in (0, count // 2))
+        low, high = (_look_up(site, table, _shuffle(site, picks, picks, half)) for half in halves)
+        return _shuffle(site, low, high, list(range(count)))
     builder, result = site.builder, ir.Constant(picks.type, None)
-    for lane in map(_INT, range(picks.type.count)):
+    for lane in map(_INT, range(count)):
         byte = builder.extract_element(table, builder.extract_element(picks, lane))
         result = builder.insert_element(result, byte, lane)
     return result

@@ -15,6 +15,16 @@ def _get_item(site: Site, container: Any, key: Any) -> Any:
     return site.call("PyObject_GetItem", WORD, container, key)
 
 
+@emits(python.list_item, lambda items, index: types.int64)
+def _list_item(site: Site, items: Any, index: Any) -> Any:
+    return site.call("PyList_GetItem", WORD, items, index)
+
+
+@emits(python.stored_item, lambda dictionary, key: types.int64)
+def _stored_item(site: Site, dictionary: Any, key: Any) -> Any:
+    return site.call("PyDict_GetItemWithError", WORD, dictionary, key)
+
+
 @emits(python.let_go, lambda value: types.none)
 def _let_go(site: Site, value: Any) -> None:
     site.call("Py_DecRef", ir.VoidType(), value)
