@@ -37,8 +37,4 @@ _HOMES = dict.fromkeys(__all__, "estimators") | {
     "train": "training.tasks",
     **{module: module for module in ("losses", "plots", "theory")},
 }
-__getattr__ = on_first_use(__name__, _HOMES)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = on_first_use(__name__, _HOMES)

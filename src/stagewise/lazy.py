@@ -6,8 +6,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 
-def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """A `__getattr__` that imports each name from its home. A module is its own home."""
+def on_first_use(
+    package: str, homes: Mapping[str, str]
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A `__getattr__` that imports each name from its home, and a `__dir__` that lists `__all__`.
+
+    A module is its own home.
+    """
 
     def find(name: str) -> Any:
         if name not in homes:
@@ -17,4 +22,4 @@ def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]
         setattr(sys.modules[package], name, found)
         return found
 
-    return find
+    return find, lambda: list(sys.modules[package].__all__)

@@ -17,7 +17,7 @@ from stagewise.automatic.replay import Source, replay
 from stagewise.automatic.rounds import TOLERANCE, fit_rounds, settings_for
 from stagewise.automatic.splits import Split, splits_for_a_blend
 from stagewise.automatic.trial import MemberFitter, Trial, judge, merge
-from stagewise.automatic.widening import outward_shifts
+from stagewise.automatic.widening import outward_shifts, shifted
 from stagewise.boosting.dataset import Dataset
 from stagewise.boosting.fitting import (
     Descent,
@@ -176,7 +176,7 @@ class _Blender:
             shifts = outward_shifts(
                 fitter.loss, views.schema, trial.ensemble, held_out, self._recipe.n_jobs
             )
-            ensemble = replace(ensemble, base=ensemble.base + shifts)
+            ensemble = shifted(ensemble, shifts)
             losses = self._losses(ensemble)
         history = {"train_loss": losses, "step_size": np.ones(len(losses))} | trial.curves
         counts = np.bincount(trial.owners, minlength=len(trial.sources)) // plan.trees_per_round

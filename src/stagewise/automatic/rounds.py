@@ -38,7 +38,7 @@ def fit_rounds(
     def widened(result: Fit, trial: Fit, held: Dataset) -> Fit:
         assert trial.loss
         shifts = outward_shifts(trial.loss, trial.schema, trial.ensemble, held, recipe.n_jobs)
-        return shifted(result, shifts)
+        return result._replace(ensemble=shifted(result.ensemble, shifts))
 
     if validation is not None:
         result = fit(recipe, descent, rows, validation, callbacks)

@@ -4,13 +4,13 @@ A leaf's quantile fits the rows that chose the leaf, so for new rows it is too n
 """
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from stagewise.boosting.dataset import Dataset, starting_scores
 from stagewise.boosting.foreign import Committee
 from stagewise.boosting.preparation import predictor_for
-from stagewise.boosting.recipe import Fit
 from stagewise.boosting.shard import Floats
 from stagewise.data import Schema, as_table
 from stagewise.data.stored import StoredTable
@@ -18,6 +18,7 @@ from stagewise.losses import Loss
 from stagewise.sharing.selection import weighted_quantiles
 from stagewise.trees.ensemble import Ensemble
 
+Model = TypeVar("Model", bound=Ensemble | Committee)
 _FEWEST_BEYOND = 2.5  # Rows. The most extreme ones alone must not decide a shift.
 _FEWEST_ROWS = 10
 
@@ -62,7 +63,5 @@ def _scores(
     return scores
 
 
-def shifted(result: Fit, shifts: Floats) -> Fit:
-    if not shifts.any():
-        return result
-    return result._replace(ensemble=replace(result.ensemble, base=result.ensemble.base + shifts))
+def shifted(ensemble: Model, shifts: Floats) -> Model:
+    return replace(ensemble, base=ensemble.base + shifts) if shifts.any() else ensemble

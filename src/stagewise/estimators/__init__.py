@@ -25,8 +25,4 @@ _HOMES = {
     "BoostRanker": "ranker",
     "BoostRegressor": "regressor",
 }
-__getattr__ = on_first_use(__name__, _HOMES)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = on_first_use(__name__, _HOMES)

@@ -28,8 +28,4 @@ _HOMES = {name: module for module, name in (path.split(".") for path in _PUBLIC)
 if not TYPE_CHECKING:  # Type checkers cannot read a computed list.
     __all__ = sorted(["NAMES", *_HOMES])
 
-__getattr__ = on_first_use(__name__, _HOMES)
-
-
-def __dir__() -> list[str]:
-    return ["NAMES", *_HOMES]
+__getattr__, __dir__ = on_first_use(__name__, _HOMES)

@@ -71,7 +71,7 @@ class Squared(Loss):
 
 
 def _mean_squares(sample: Sample, base: Floats) -> Floats:
-    return np.array([sample.mean((sample.residuals(k) - b) ** 2) for k, b in enumerate(base)])
+    return np.array([sample.mean(own**2) for own in sample.errors(base)])
 
 
 @inlined

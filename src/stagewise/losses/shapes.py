@@ -26,7 +26,7 @@ def _overshoots(probe: Probe, sample: Sample, base: Floats) -> bool:
     """Whether most rows' own Newton steps go far past their targets, as on a straight arm."""
     probe.value(base)
     objective, n_rows = probe.objective, len(sample.targets)
-    distances = np.abs(_residuals(sample, base))
+    distances = np.abs(sample.errors(base))
     is_far = (
         np.abs(objective.gradients[:, :n_rows]) > 3 * distances * objective.curvatures[:, :n_rows]
     )
@@ -36,18 +36,13 @@ def _overshoots(probe: Probe, sample: Sample, base: Floats) -> bool:
 def flattens_out(probe: Probe, sample: Sample) -> bool:
     """Whether most rows pull far less at the median than they do close to their targets."""
     objective, centre = probe.objective, np.full(sample.n_outputs, sample.centre)
-    residuals = _residuals(sample, centre)
+    residuals = sample.errors(centre)
     probe.value(centre)
     pulls = np.abs(objective.residuals().T)
     objective.scores += 15 / 16 * residuals
     objective.update()
     is_lost = (8 * pulls <= np.abs(objective.residuals().T)) & (residuals != 0)
     return bool(sample.share.add(is_lost.sum(axis=1)).max() > objective.n_all_rows * 2 / 3)
-
-
-def _residuals(sample: Sample, base: Floats) -> Floats:
-    """As (output, row)."""
-    return np.array([sample.residuals(output) - score for output, score in enumerate(base)])
 
 
 def as_pinball(value: Node) -> Loss | None:

@@ -47,6 +47,10 @@ class Sample:
         )
         return column if self.offset is None else column - self.offset[:, output]
 
+    def errors(self, base: Floats) -> Floats:
+        """What constant scores leave of the targets, as (output, row)."""
+        return np.array([self.residuals(output) - score for output, score in enumerate(base)])
+
     def mean(self, values: NDArray[Any]) -> float:
         return self.share.mean(values, self.weights)
 

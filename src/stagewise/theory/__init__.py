@@ -44,8 +44,4 @@ _HOMES = {
     "stump_certificate": "training_bounds",
     "tree_certificate": "training_bounds",
 }
-__getattr__ = on_first_use(__name__, _HOMES)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = on_first_use(__name__, _HOMES)

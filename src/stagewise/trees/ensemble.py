@@ -89,16 +89,21 @@ class Ensemble:
         return self.part(0, int(np.searchsorted(self.trees["round"], n_rounds)))
 
     @property
+    def first_outputs(self) -> NDArray[np.int32]:
+        """The score that each tree's first leaf adds to."""
+        return self.leaves["output"][self.first_leaves[:-1]]
+
+    @property
     def rounds_by_output(self) -> NDArray[np.int64]:
         """After how many rounds each score has its last tree. For trees with one output each."""
         ends = np.zeros(len(self.base), np.int64)
-        np.maximum.at(ends, self.leaves["output"][self.first_leaves[:-1]], self.trees["round"] + 1)
+        np.maximum.at(ends, self.first_outputs, self.trees["round"] + 1)
         return ends
 
     def ended_at(self, rounds_by_output: NDArray[np.int64]) -> "Ensemble":
         """The first rounds of each score. For trees with one output each."""
-        outputs, sizes = self.leaves["output"][self.first_leaves[:-1]], self.trees["n_splits"]
-        kept = self.trees["round"] < rounds_by_output[outputs]
+        sizes = self.trees["n_splits"]
+        kept = self.trees["round"] < rounds_by_output[self.first_outputs]
         splits, leaves = kept.repeat(sizes), kept.repeat(sizes + 1)
         by_leaf = self.leaves[leaves], self.values[leaves]
         return Ensemble(self.base, self.trees[kept], self.splits[splits], *by_leaf, self.ramps)

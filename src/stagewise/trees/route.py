@@ -29,7 +29,7 @@ class Route(Bundle):
     def to_leaves(cls, ensemble: Ensemble) -> "Route":
         """Without values."""
         by_leaf = ensemble.leaves["output"]
-        outputs = by_leaf[ensemble.first_leaves[:-1]].astype(np.int64)
+        outputs = ensemble.first_outputs.astype(np.int64)
         if np.any(by_leaf != outputs.repeat(np.diff(ensemble.first_leaves))):
             outputs[:] = ANY_OUTPUT
         order = np.lexsort((outputs, ensemble.is_wide))
